@@ -57,9 +57,8 @@ pub fn case(index: usize, dice: &mut Dice) -> Outcome<String> {
     }
 
     let steps = (WORK / neurons).max(200);
-    let start = |threads: Option<usize>| {
-        Ok(Simulation::builder(&network).threads(threads).build()?)
-    };
+    let start =
+        |threads: Option<usize>| Ok(Simulation::builder(&network).threads(threads).build()?);
     let mut sample: Simulation = start(None)?;
     let run = ByThreads::measure(start, |simulation| Ok(simulation.run(steps as f64 / 10.0)?))?;
     sample.run(steps as f64 * 0.4)?;

@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernel::with_simd;
+use crate::kernel::{Finite, with_simd};
 
 /// A learning method.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -157,50 +157,55 @@ impl Update {
     }
 
     /// Changes `weights`. Each moment that the rule keeps is as long as they are, and starts at 0.
+    /// False if a weight is no longer finite.
     pub fn apply(
         self,
         weights: &mut [f32],
         gradients: &[f32],
         first: &mut [f32],
         second: &mut [f32],
-    ) {
+    ) -> bool {
         let Rule { method, rate, momentum, decay } = self.rule;
-        let all = weights.iter_mut().zip(gradients);
-        with_simd!(_ => match method {
-            Method::Sgd if momentum == 0.0 => {
-                for (weight, gradient) in all {
-                    *weight = decay.mul_add(*weight, *gradient).mul_add(-rate, *weight);
+        let (all, spread) = (weights.iter_mut().zip(gradients), self.spread);
+        with_simd!(_ => {
+            let mut finite = Finite::default();
+            match method {
+                Method::Sgd if momentum == 0.0 => {
+                    for (weight, gradient) in all {
+                        *weight = finite.see(decay.mul_add(*weight, *gradient).mul_add(-rate, *weight));
+                    }
+                }
+                Method::Sgd => {
+                    for ((weight, gradient), velocity) in all.zip(first.iter_mut()) {
+                        let gradient = decay.mul_add(*weight, *gradient);
+                        *velocity = faded(momentum.mul_add(*velocity, gradient));
+                        *weight = finite.see(velocity.mul_add(-rate, *weight));
+                    }
+                }
+                Method::Adam => {
+                    for ((weight, gradient), (mean, square)) in all.zip(first.iter_mut().zip(second.iter_mut())) {
+                        let gradient = decay.mul_add(*weight, *gradient);
+                        *mean = faded(momentum.mul_add(*mean, (1.0 - momentum) * gradient));
+                        let fresh = (1.0 - SECOND_DECAY) * gradient * gradient;
+                        *square = faded(SECOND_DECAY.mul_add(*square, fresh));
+                        let step = *mean / square.sqrt().mul_add(spread, 1e-8);
+                        *weight = finite.see(step.mul_add(-rate, *weight));
+                    }
+                }
+                Method::Rprop => {
+                    for ((weight, gradient), (last_sign, step)) in all.zip(first.iter_mut().zip(second.iter_mut())) {
+                        let gradient = decay.mul_add(*weight, *gradient);
+                        let sign = if gradient == 0.0 { 0.0 } else { gradient.signum() };
+                        let agreement = sign * *last_sign;
+                        let factor = if agreement > 0.0 { 1.2 } else if agreement < 0.0 { 0.5 } else { 1.0 };
+                        *step = if *step == 0.0 { rate } else { (*step * factor).clamp(1e-6, 50.0) };
+                        *last_sign = if agreement < 0.0 { 0.0 } else { sign };
+                        *weight = finite.see(*weight - *last_sign * *step);
+                    }
                 }
             }
-            Method::Sgd => {
-                for ((weight, gradient), velocity) in all.zip(first.iter_mut()) {
-                    let gradient = decay.mul_add(*weight, *gradient);
-                    *velocity = faded(momentum.mul_add(*velocity, gradient));
-                    *weight = velocity.mul_add(-rate, *weight);
-                }
-            }
-            Method::Adam => {
-                for ((weight, gradient), (mean, square)) in all.zip(first.iter_mut().zip(second.iter_mut())) {
-                    let gradient = decay.mul_add(*weight, *gradient);
-                    *mean = faded(momentum.mul_add(*mean, (1.0 - momentum) * gradient));
-                    let fresh = (1.0 - SECOND_DECAY) * gradient * gradient;
-                    *square = faded(SECOND_DECAY.mul_add(*square, fresh));
-                    let step = *mean / square.sqrt().mul_add(self.spread, 1e-8);
-                    *weight = step.mul_add(-rate, *weight);
-                }
-            }
-            Method::Rprop => {
-                for ((weight, gradient), (last_sign, step)) in all.zip(first.iter_mut().zip(second.iter_mut())) {
-                    let gradient = decay.mul_add(*weight, *gradient);
-                    let sign = if gradient == 0.0 { 0.0 } else { gradient.signum() };
-                    let agreement = sign * *last_sign;
-                    let factor = if agreement > 0.0 { 1.2 } else if agreement < 0.0 { 0.5 } else { 1.0 };
-                    *step = if *step == 0.0 { rate } else { (*step * factor).clamp(1e-6, 50.0) };
-                    *last_sign = if agreement < 0.0 { 0.0 } else { sign };
-                    *weight -= *last_sign * *step;
-                }
-            }
-        });
+            finite.holds()
+        })
     }
 }
 

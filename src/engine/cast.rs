@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::actor::Observer;
-use crate::actor::backprop::{Group, Placement, Plan, worthwhile_threads};
+use crate::actor::backprop::{Group, Placement, Plan, Tier, worthwhile_threads};
 use crate::actor::protocol::{Portable, Synaptic};
 use crate::model::Network;
 use crate::runtime::sim::{DeliveryOrder, Order};
@@ -81,7 +81,7 @@ impl Venue {
         let (here, ranks) = self.place();
         let placement = match self.runtime.hosts_lone_neurons() {
             true => Placement::lone(network),
-            false => Placement::split(network, plan.batch, (ranks, threads), self.group_size),
+            false => Placement::split(network, plan, (ranks, threads), self.group_size),
         };
         let routes = placement.routes(plan);
         let Placement { groups, homes, ranks } = placement;
@@ -89,8 +89,7 @@ impl Venue {
             .into_iter()
             .enumerate()
             .filter(|(index, _)| ranks.get(*index).is_none_or(|&rank| rank == here));
-        let groups =
-            ours.map(|(_, (layer, neurons))| Group::new(plan, network, layer, neurons)).collect();
+        let groups = ours.map(|(_, members)| Group::new(plan, network, members)).collect();
         (Fabric { routes, homes, observer: self.observer.clone() }, ranks, groups)
     }
 
@@ -123,6 +122,13 @@ impl Venue {
         let runtime = if self.runtime.hosts_lone_neurons() { self.runtime } else { Runtime::Tasks };
         let both = self.observer.clone().map(|other| Arc::new(Both(other, listener.clone())) as _);
         Self { runtime, observer: both.or(Some(listener)), ..self.clone() }
+    }
+}
+
+impl Host<Group> {
+    /// All the neurons that it hosts, in the order of their layers.
+    pub fn tiers(&self) -> impl Iterator<Item = &Tier> {
+        self.actors.iter().flat_map(Group::tiers)
     }
 }
 

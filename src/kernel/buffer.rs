@@ -31,6 +31,17 @@ impl Buffer {
         self
     }
 
+    /// The first `len` numbers, with whatever they hold. It never shrinks, so that working memory
+    /// which serves many lengths is not cleared again and again.
+    #[inline]
+    pub fn at_least(&mut self, len: usize) -> &mut [f32] {
+        if self.storage.len() < self.start + len {
+            self.resize(len);
+        }
+        &mut self[..len]
+    }
+
+    #[cold]
     fn resize(&mut self, len: usize) {
         if self.start + len <= self.storage.capacity() {
             self.storage.resize(self.start + len, 0.0);

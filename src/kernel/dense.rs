@@ -2,8 +2,8 @@
 //!
 //! Silent neurons and blank inputs are common, so zero factors are skipped.
 
-use super::lanes::{Lanes, MAX_VECTORS, Strips, cover};
-use super::with_simd;
+use super::lanes::{Lanes, MAX_VECTORS, Strips, cover, each_non_zero};
+use super::{narrow, single};
 
 /// The columns of one strip. Weights stored in panels this wide are read front to back.
 pub(crate) const PANEL: usize = 8 * MAX_VECTORS;
@@ -23,32 +23,48 @@ struct Packed([f32; 16 * BLOCK]);
 pub(crate) struct Product<'a> {
     /// `count` rows of `terms` numbers.
     pub factors: &'a [f32],
-    /// `terms` rows of `columns` numbers, `stride` apart.
+    /// `terms` rows of `columns` numbers.
     pub rows: &'a [f32],
-    pub stride: usize,
     pub count: usize,
     pub terms: usize,
     pub columns: usize,
 }
 
-// The entry points are never inlined: each caller would compile every strip again.
 impl Product<'_> {
-    /// Writes the sums to rows of `out` that are `out_stride` apart. With `resume`, each chain
-    /// goes on from what is there.
-    #[inline(never)]
-    pub fn store(self, out: &mut [f32], out_stride: usize, resume: bool) {
-        cover(&mut Store { product: self, out, out_stride, resume }, self.columns, self.vectors());
+    /// Writes the sums to `out`. With `resume`, each chain goes on from what is there.
+    #[inline(always)]
+    pub fn store(self, out: &mut [f32], resume: bool) {
+        let Self { factors, rows, .. } = self;
+        match (self.count, self.terms, self.columns) {
+            (1, ..) => single::accumulate(factors, rows, out, resume),
+            (_, 1, 1) => single::accumulate(rows, factors, out, resume),
+            (.., 1..=narrow::MAX_COLUMNS) => narrow::store(self, out, resume),
+            _ => self.store_in_tiles(out, resume),
+        }
     }
 
     /// Subtracts `rate` times the sums from `weights`, for at most [`BLOCK`] terms. False means that
     /// a weight may no longer be finite.
-    #[inline(never)]
+    #[inline(always)]
     pub fn descend(self, weights: &mut [f32], rate: f32) -> bool {
         debug_assert!(self.terms <= BLOCK);
-        if let [factor] = *self.factors {
-            return factor == 0.0
-                || descend_along(&self.rows[..self.columns], factor, weights, rate);
+        match (self.terms, self.factors) {
+            (1, &[factor]) => {
+                factor == 0.0 || single::descend_along(self.rows, factor, weights, rate)
+            }
+            (1, _) => single::descend(self.factors, self.rows, weights, rate),
+            _ => self.descend_in_tiles(weights, rate),
         }
+    }
+
+    // Never inlined, or each caller would compile every strip again.
+    #[inline(never)]
+    fn store_in_tiles(self, out: &mut [f32], resume: bool) {
+        cover(&mut Store { product: self, out, resume }, self.columns, self.vectors());
+    }
+
+    #[inline(never)]
+    fn descend_in_tiles(self, weights: &mut [f32], rate: f32) -> bool {
         let mut descend = Descend { product: self, weights, rate, finite: true };
         cover(&mut descend, self.columns, self.vectors());
         descend.finite
@@ -78,13 +94,13 @@ impl Product<'_> {
         block: usize,
         (start, width): (usize, usize),
     ) -> (&'p [f32], usize) {
-        let rows = &self.rows[block * self.stride + start..];
-        if N > 2 || self.count < MANY_ROWS || self.stride <= 16 {
-            return (rows, self.stride);
+        let rows = &self.rows[block * self.columns + start..];
+        if N > 2 || self.count < MANY_ROWS || self.columns <= 16 {
+            return (rows, self.columns);
         }
         let Packed(packed) = packed.get_or_insert_with(|| Packed([0.0; 16 * BLOCK]));
         for (term, to) in packed.chunks_exact_mut(16).take(self.terms - block).enumerate() {
-            to[..width].copy_from_slice(&rows[term * self.stride..][..width]);
+            to[..width].copy_from_slice(&rows[term * self.columns..][..width]);
         }
         (packed, 16)
     }
@@ -111,33 +127,14 @@ impl Product<'_> {
                 }
             }};
         }
-        // Several rows are seldom all zero at once, and a short chain is not worth a mask.
-        if ROWS > 1 || len < 8 {
-            for term in 0..len {
-                add_term!(term);
-            }
-            return;
+        // Several rows are seldom all zero at once.
+        if ROWS == 1 {
+            return each_non_zero!(lanes, factors[0], |term| add_term!(term));
         }
-        let mut active = lanes.non_zero(factors[0]);
-        while active != 0 {
-            let term = active.trailing_zeros() as usize;
-            active &= active - 1;
+        for term in 0..len {
             add_term!(term);
         }
     }
-}
-
-/// [`Product::descend`] for one row and one term, which needs no strips.
-#[inline]
-pub(crate) fn descend_along(row: &[f32], factor: f32, weights: &mut [f32], rate: f32) -> bool {
-    with_simd!(_ => {
-        let mut largest = 0;
-        for (weight, value) in weights.iter_mut().zip(row) {
-            *weight = (factor * value).mul_add(-rate, *weight);
-            largest = weight.abs().to_bits().max(largest);
-        }
-        largest < f32::INFINITY.to_bits()
-    })
 }
 
 /// Calls `$this.tile` for rows in groups of `$rows`, then in smaller ones.
@@ -167,7 +164,6 @@ macro_rules! each_tile {
 struct Store<'a> {
     product: Product<'a>,
     out: &'a mut [f32],
-    out_stride: usize,
     resume: bool,
 }
 
@@ -180,16 +176,16 @@ impl Store<'_> {
         (start, width): (usize, usize),
         rows: (&[f32], usize),
     ) {
-        let out = &mut self.out[first * self.out_stride + start..];
+        let out = &mut self.out[first * self.product.columns + start..];
         let mut sums = [[lanes.splat(0.0); N]; ROWS];
         if self.resume || block > 0 {
             for (row, sums) in sums.iter_mut().enumerate() {
-                *sums = lanes.load_row(&out[row * self.out_stride..][..width]);
+                *sums = lanes.load_row(&out[row * self.product.columns..][..width]);
             }
         }
         self.product.add_block(lanes, &mut sums, (first, block), (rows, width));
         for (row, sums) in sums.iter().enumerate() {
-            L::store_row(*sums, &mut out[row * self.out_stride..][..width]);
+            L::store_row(*sums, &mut out[row * self.product.columns..][..width]);
         }
     }
 }
@@ -232,30 +228,10 @@ impl Descend<'_> {
     ) {
         let mut gradients = [[lanes.splat(0.0); N]; ROWS];
         self.product.add_block(lanes, &mut gradients, (first, 0), (rows, strip.1));
-        for (row, gradient) in gradients.iter().enumerate() {
-            self.step(lanes, first + row, strip, gradient, total);
+        for (row, gradient) in (first..).zip(&gradients) {
+            let weights = &mut self.weights[row * self.product.columns + strip.0..][..strip.1];
+            lanes.descend(weights, self.rate, gradient, total);
         }
-    }
-
-    /// Updates one row, and adds its weights to `total`, where a NaN or infinity will stay.
-    #[inline(always)]
-    fn step<L: Lanes, const N: usize>(
-        &mut self,
-        lanes: L,
-        row: usize,
-        (start, width): (usize, usize),
-        gradient: &[L::Vector; N],
-        total: &mut L::Vector,
-    ) {
-        let row = &mut self.weights[row * self.product.columns + start..][..width];
-        let mut weights = lanes.load_row::<N>(row);
-        lanes.add_scaled(&mut weights, -self.rate, gradient);
-        L::store_row(weights, row);
-        let mut sum = weights[0];
-        for weights in &weights[1..] {
-            sum = L::add(sum, *weights);
-        }
-        *total = L::add(*total, sum);
     }
 }
 
@@ -269,25 +245,9 @@ impl Strips for Descend<'_> {
     ) {
         let mut this = Descend { weights: &mut *self.weights, ..*self };
         let mut total = lanes.splat(0.0);
-        if this.product.terms > 1 {
-            let (product, mut packed) = (this.product, None);
-            let rows = product.block::<N>(&mut packed, 0, (start, width));
-            each_tile!(this, lanes, N, ROWS, |first| first, (start, width), rows, &mut total);
-        } else {
-            // With one term, a zero factor leaves its whole row of weights alone.
-            let row = lanes.load_row::<N>(&this.product.rows[start..][..width]);
-            let all = &this.product.factors[..this.product.count];
-            for (block, factors) in all.chunks(BLOCK).enumerate() {
-                let mut active = lanes.non_zero(factors);
-                while active != 0 {
-                    let index = active.trailing_zeros() as usize;
-                    active &= active - 1;
-                    let mut gradient = [lanes.splat(0.0); N];
-                    lanes.add_scaled(&mut gradient, factors[index], &row);
-                    this.step(lanes, block * BLOCK + index, (start, width), &gradient, &mut total);
-                }
-            }
-        }
+        let (product, mut packed) = (this.product, None);
+        let rows = product.block::<N>(&mut packed, 0, (start, width));
+        each_tile!(this, lanes, N, ROWS, |first| first, (start, width), rows, &mut total);
         self.finite &= L::is_finite(total);
     }
 }
@@ -305,8 +265,19 @@ mod tests {
             (0..len).map(|_| (stream.unit() as f32 - zeros).max(0.0) * 1.7).collect()
         };
         for columns in (1..=75).chain([129, 200]) {
-            for (count, terms) in [(1, 1), (70, 1), (11, 7), (9, 64), (3, 150), (23, 40), (17, 70)]
-            {
+            for (count, terms) in [
+                (1, 1),
+                (1, 5),
+                (1, 133),
+                (3, 1),
+                (70, 1),
+                (2, 3),
+                (11, 7),
+                (9, 64),
+                (3, 150),
+                (23, 40),
+                (35, 70),
+            ] {
                 let (factors, rows) = (draw(count * terms), draw(terms * columns));
                 let before = draw(count * columns);
                 let chain = |at: usize, from: f32| {
@@ -314,18 +285,13 @@ mod tests {
                         |k| (factors[at / columns * terms + k], rows[k * columns + at % columns]);
                     (0..terms).map(term).fold(from, |sum, (a, b): (f32, f32)| a.mul_add(b, sum))
                 };
-                let product = Product {
-                    factors: &factors,
-                    rows: &rows,
-                    stride: columns,
-                    count,
-                    terms,
-                    columns,
-                };
+                let product = Product { factors: &factors, rows: &rows, count, terms, columns };
 
                 let mut out = before.clone();
-                product.store(&mut out, columns, true);
+                product.store(&mut out, true);
                 assert!((0..out.len()).all(|at| out[at] == chain(at, before[at])));
+                product.store(&mut out, false);
+                assert!((0..out.len()).all(|at| out[at] == chain(at, 0.0)));
                 if terms <= BLOCK {
                     out.clone_from(&before);
                     assert!(product.descend(&mut out, 0.1));

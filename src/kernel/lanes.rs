@@ -1,6 +1,6 @@
-//! One way to write a kernel for eight columns at a time and for one.
+//! One way to write a kernel for eight columns at a time, for four and for one.
 
-use fearless_simd::{Simd, f32x8, prelude::*};
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 /// Vectors side by side in the widest tile: enough chains to hide the latency of an FMA.
 pub(super) const MAX_VECTORS: usize = 8;
@@ -18,7 +18,7 @@ pub(super) trait Lanes: Copy {
     fn fma(a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn is_finite(vector: Self::Vector) -> bool;
-    /// A bit for each of up to 64 values that is not zero.
+    /// A bit for each of up to 64 values that is not zero, or for each of fewer than 8.
     fn non_zero(self, values: &[f32]) -> u64;
 
     /// The `N` vectors that cover `row`. The last may overlap the one before it; both then compute
@@ -56,65 +56,96 @@ pub(super) trait Lanes: Copy {
             sums[index] = Self::fma(factor, row[index], sums[index]);
         }
     }
+
+    /// `row -= rate * gradient`, and adds the row to `total`, where a NaN or infinity will stay.
+    #[inline(always)]
+    fn descend<const N: usize>(
+        self,
+        row: &mut [f32],
+        rate: f32,
+        gradient: &[Self::Vector; N],
+        total: &mut Self::Vector,
+    ) {
+        let mut weights = self.load_row::<N>(row);
+        self.add_scaled(&mut weights, -rate, gradient);
+        Self::store_row(weights, row);
+        let mut sum = weights[0];
+        for weights in &weights[1..] {
+            sum = Self::add(sum, *weights);
+        }
+        *total = Self::add(*total, sum);
+    }
 }
 
 #[derive(Clone, Copy)]
 struct Eight<S>(S);
 
 #[derive(Clone, Copy)]
+struct Four<S>(S);
+
+#[derive(Clone, Copy)]
 struct One<S>(S);
 
-impl<S: Simd> Lanes for Eight<S> {
-    type Vector = f32x8<S>;
-    const WIDTH: usize = 8;
+macro_rules! vector_lanes {
+    ($lanes:ident, $vector:ident, $width:literal) => {
+        impl<S: Simd> Lanes for $lanes<S> {
+            type Vector = $vector<S>;
+            const WIDTH: usize = $width;
 
-    #[inline(always)]
-    fn enter<T>(self, work: impl FnOnce() -> T) -> T {
-        self.0.vectorize(work)
-    }
+            #[inline(always)]
+            fn enter<T>(self, work: impl FnOnce() -> T) -> T {
+                self.0.vectorize(work)
+            }
 
-    #[inline(always)]
-    fn splat(self, value: f32) -> f32x8<S> {
-        f32x8::splat(self.0, value)
-    }
+            #[inline(always)]
+            fn splat(self, value: f32) -> Self::Vector {
+                $vector::splat(self.0, value)
+            }
 
-    #[inline(always)]
-    fn load(self, from: &[f32]) -> f32x8<S> {
-        f32x8::from_slice(self.0, &from[..8])
-    }
+            #[inline(always)]
+            fn load(self, from: &[f32]) -> Self::Vector {
+                $vector::from_slice(self.0, &from[..$width])
+            }
 
-    #[inline(always)]
-    fn store(vector: f32x8<S>, to: &mut [f32]) {
-        vector.store_slice(&mut to[..8]);
-    }
+            #[inline(always)]
+            fn store(vector: Self::Vector, to: &mut [f32]) {
+                vector.store_slice(&mut to[..$width]);
+            }
 
-    #[inline(always)]
-    fn fma(a: f32x8<S>, b: f32x8<S>, c: f32x8<S>) -> f32x8<S> {
-        a.mul_add_precise(b, c)
-    }
+            #[inline(always)]
+            fn fma(a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector {
+                a.mul_add_precise(b, c)
+            }
 
-    #[inline(always)]
-    fn add(a: f32x8<S>, b: f32x8<S>) -> f32x8<S> {
-        a + b
-    }
+            #[inline(always)]
+            fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector {
+                a + b
+            }
 
-    #[inline(always)]
-    fn is_finite(vector: f32x8<S>) -> bool {
-        vector.is_finite().all_true()
-    }
+            #[inline(always)]
+            fn is_finite(vector: Self::Vector) -> bool {
+                vector.is_finite().all_true()
+            }
 
-    #[inline(always)]
-    fn non_zero(self, values: &[f32]) -> u64 {
-        let (eights, rest) = values.as_chunks::<8>();
-        let mut bits = 0;
-        for value in rest.iter().rev() {
-            bits = bits << 1 | u64::from(*value != 0.0);
+            #[inline(always)]
+            fn non_zero(self, values: &[f32]) -> u64 {
+                non_zero(self.0, values)
+            }
         }
-        for eight in eights.iter().rev() {
-            bits = bits << 8 | self.load(eight).simd_ne(0.0).to_bitmask();
-        }
-        bits
+    };
+}
+vector_lanes!(Eight, f32x8, 8);
+vector_lanes!(Four, f32x4, 4);
+
+#[inline(always)]
+fn non_zero<S: Simd>(simd: S, values: &[f32]) -> u64 {
+    // The last eight may overlap those before them.
+    let Some(last) = values.last_chunk() else { return (1 << values.len()) - 1 };
+    let mut bits = 0;
+    for eight in values.as_chunks().0.iter().rev() {
+        bits = bits << 8 | f32x8::load_array_ref(simd, eight).simd_ne(0.0).to_bitmask();
     }
+    bits | f32x8::load_array_ref(simd, last).simd_ne(0.0).to_bitmask() << (values.len() - 8)
 }
 
 impl<S: Simd> Lanes for One<S> {
@@ -158,9 +189,31 @@ impl<S: Simd> Lanes for One<S> {
 
     #[inline(always)]
     fn non_zero(self, values: &[f32]) -> u64 {
-        Eight(self.0).non_zero(values)
+        non_zero(self.0, values)
     }
 }
+
+/// Evaluates `$body` for the `$index` of each of `$factors`, but skips most that are zero.
+macro_rules! each_non_zero {
+    ($lanes:expr, $factors:expr, |$index:ident| $body:expr) => {{
+        let factors: &[f32] = $factors;
+        if factors.len() < 8 {
+            for $index in 0..factors.len() {
+                $body;
+            }
+        } else {
+            for (block, factors) in factors.chunks(64).enumerate() {
+                let mut active = $lanes.non_zero(factors);
+                while active != 0 {
+                    let $index = 64 * block + active.trailing_zeros() as usize;
+                    active &= active - 1;
+                    $body;
+                }
+            }
+        }
+    }};
+}
+pub(super) use each_non_zero;
 
 /// Work that is done strip by strip of its columns.
 pub(super) trait Strips {
@@ -174,8 +227,8 @@ pub(super) trait Strips {
     );
 }
 
-/// Covers `columns` with strips of up to `vectors` vectors, which is at most [`MAX_VECTORS`].
-#[inline]
+/// Covers `columns` with strips of up to `vectors` vectors, from 2 to [`MAX_VECTORS`].
+#[inline(always)]
 pub(super) fn cover(work: &mut impl Strips, columns: usize, vectors: usize) {
     let level = fearless_simd::Level::new();
     #[cfg(target_arch = "x86_64")]
@@ -191,19 +244,34 @@ pub(super) fn cover(work: &mut impl Strips, columns: usize, vectors: usize) {
 
 #[inline(always)]
 fn cover_with<S: Simd>(simd: S, work: &mut impl Strips, columns: usize, vectors: usize) {
-    let mut start = 0;
-    while columns - start >= 8 {
+    match columns {
+        0 => return,
+        1 => return strip::<_, 1, 8>(One(simd), work, 0, 1),
+        2 => return strip::<_, 2, 6>(One(simd), work, 0, 2),
+        3 => return strip::<_, 3, 3>(One(simd), work, 0, 3),
+        4 => return strip::<_, 1, 8>(Four(simd), work, 0, 4),
+        5..8 => return strip::<_, 2, 6>(Four(simd), work, 0, columns),
+        8.. => {}
+    }
+    let (lanes, mut start) = (Eight(simd), 0);
+    while start < columns {
         // A remainder too short for a vector takes one from the strip before it.
         let width = match (columns - start, 8 * vectors) {
             (rest, most) if rest <= most => rest,
             (rest, most) if rest < most + 8 => most - 8,
             (_, most) => most,
         };
-        strip(Eight(simd), work, start, width);
+        match width.div_ceil(8) {
+            1 => strip::<_, 1, 8>(lanes, work, start, width),
+            2 => strip::<_, 2, 6>(lanes, work, start, width),
+            3 => strip::<_, 3, 3>(lanes, work, start, width),
+            4 => strip::<_, 4, 2>(lanes, work, start, width),
+            5 => strip::<_, 5, 1>(lanes, work, start, width),
+            6 => strip::<_, 6, 1>(lanes, work, start, width),
+            7 => strip::<_, 7, 1>(lanes, work, start, width),
+            _ => strip::<_, MAX_VECTORS, 1>(lanes, work, start, width),
+        }
         start += width;
-    }
-    if start < columns {
-        strip(One(simd), work, start, columns - start);
     }
 }
 
@@ -214,22 +282,19 @@ fn cover_singly<S: Simd>(simd: S, work: &mut impl Strips, columns: usize) {
 }
 
 #[inline(always)]
-fn strip<L: Lanes>(lanes: L, work: &mut impl Strips, start: usize, width: usize) {
-    macro_rules! by_vectors {
-        ($($vectors:literal: $rows:literal),*) => {
-            match width.div_ceil(L::WIDTH) {
-                $($vectors => lanes.enter(
-                    #[inline(always)]
-                    || {
-                        // Spelling the range out lets the compiler drop bounds checks.
-                        let least = L::WIDTH.max(($vectors - 1) * L::WIDTH + 1);
-                        let width = width.clamp(least, $vectors * L::WIDTH);
-                        work.strip::<L, $vectors, $rows>(lanes, start, width)
-                    },
-                ),)*
-                _ => unreachable!("a strip is at most {MAX_VECTORS} vectors wide"),
-            }
-        };
-    }
-    by_vectors!(1: 8, 2: 6, 3: 3, 4: 2, 5: 1, 6: 1, 7: 1, 8: 1)
+fn strip<L: Lanes, const N: usize, const ROWS: usize>(
+    lanes: L,
+    work: &mut impl Strips,
+    start: usize,
+    width: usize,
+) {
+    lanes.enter(
+        #[inline(always)]
+        move || {
+            // Spelling the range out lets the compiler drop bounds checks.
+            let width = width.clamp(L::WIDTH.max((N - 1) * L::WIDTH + 1), N * L::WIDTH);
+            // Fewer than eight columns are one strip.
+            work.strip::<L, N, ROWS>(lanes, if L::WIDTH < 8 { 0 } else { start }, width);
+        },
+    );
 }

@@ -1,5 +1,7 @@
 //! Scalar functions without branches, so that a loop over them vectorises and keeps its bits.
 
+use fearless_simd::{Simd, f32x8, prelude::*};
+
 use super::with_simd;
 
 /// `e` to the power `x`, to 2 units in the last place, with the same bits on every processor.
@@ -42,17 +44,38 @@ pub fn tanh(x: f32) -> f32 {
     if x.abs() < 0.3 { near } else { far }
 }
 
+/// Watches numbers for a NaN or infinity, in a way that vectorises with the loop that makes them.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Finite(u32);
+
+impl Finite {
+    #[inline(always)]
+    pub fn all(values: &[f32]) -> bool {
+        let mut finite = Self::default();
+        values.iter().for_each(|&value| _ = finite.see(value));
+        finite.holds()
+    }
+
+    /// Gives `value` back.
+    #[inline(always)]
+    pub fn see(&mut self, value: f32) -> f32 {
+        // Only the largest exponent carries into the sign.
+        self.0 |= value.abs().to_bits() + (1 << 23);
+        value
+    }
+
+    #[inline(always)]
+    pub fn holds(self) -> bool {
+        self.0 >> 31 == 0
+    }
+}
+
 /// The position of the first NaN or infinity.
 #[inline]
 pub(crate) fn first_not_finite(values: &[f32]) -> Option<usize> {
-    #[inline(always)]
-    fn all_finite(values: &[f32]) -> bool {
-        let largest = values.iter().fold(0, |max, value| value.abs().to_bits().max(max));
-        largest < f32::INFINITY.to_bits()
-    }
     let fine = match values.len() {
-        ..16 => all_finite(values),
-        _ => with_simd!(_ => all_finite(values)),
+        ..16 => Finite::all(values),
+        _ => with_simd!(_ => Finite::all(values)),
     };
     if fine { None } else { values.iter().position(|value| !value.is_finite()) }
 }
@@ -71,6 +94,15 @@ pub(crate) fn sum(values: &[f32]) -> f32 {
 #[inline(always)]
 pub(super) fn add_lanes([a, b, c, d, e, f, g, h]: [f32; 8]) -> f32 {
     ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
+/// [`add_lanes`] of four vectors at once.
+#[inline(always)]
+pub(super) fn add_lanes_of_four<S: Simd>([a, b, c, d]: [f32x8<S>; 4]) -> [f32; 4] {
+    let (a, b, c, d) = (a.split(), b.split(), c.split(), d.split());
+    let (ac, bd) = ((a.0 + a.1).interleave(c.0 + c.1), (b.0 + b.1).interleave(d.0 + d.1));
+    let (even, odd) = (ac.0 + ac.1).interleave(bd.0 + bd.1);
+    (even + odd).to_array()
 }
 
 #[cfg(test)]

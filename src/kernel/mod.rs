@@ -9,12 +9,14 @@ pub(crate) mod buffer;
 pub(crate) mod dense;
 mod lanes;
 mod math;
+mod narrow;
 pub mod random;
+pub(crate) mod single;
 pub(crate) mod sparse;
 pub(crate) mod transpose;
 
+pub(crate) use math::{Finite, first_not_finite, sum};
 pub use math::{exp, tanh};
-pub(crate) use math::{first_not_finite, sum};
 
 /// Evaluates `$body` compiled for the best instruction set that this processor has.
 ///

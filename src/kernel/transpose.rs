@@ -1,6 +1,6 @@
 //! Between one row per neuron and one row per sample.
 
-use fearless_simd::{Simd, f32x4, prelude::*};
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
 
 use super::with_simd;
 
@@ -27,23 +27,39 @@ fn in_tiles<S: Simd>(
     to: &mut [f32],
     stride: usize,
 ) {
-    // Sixteen rows at a time fill whole cache lines of `to`, whatever its stride.
     let mut row = 0;
-    while row + 16 <= rows {
-        band::<S, 16>(simd, &from[row * columns..], columns, &mut to[row..], stride);
-        row += 16;
+    if columns >= 4 {
+        // Sixteen rows at a time fill whole cache lines of `to`, whatever its stride.
+        while row + 16 <= rows {
+            band::<S, 16>(simd, &from[row * columns..], columns, &mut to[row..], stride);
+            row += 16;
+        }
+        while row < rows && rows >= 8 {
+            row = row.min(rows - 8);
+            band::<S, 8>(simd, &from[row * columns..], columns, &mut to[row..], stride);
+            row += 8;
+        }
+        while row < rows && rows >= 4 {
+            row = row.min(rows - 4);
+            band::<S, 4>(simd, &from[row * columns..], columns, &mut to[row..], stride);
+            row += 4;
+        }
     }
-    while row + 4 <= rows {
-        band::<S, 4>(simd, &from[row * columns..], columns, &mut to[row..], stride);
-        row += 4;
+    // What is left is at most three rows or three columns; the long side is the inner loop.
+    if columns < rows - row {
+        for column in 0..columns {
+            let to = to[column * stride..][..rows].iter_mut();
+            to.zip(from.chunks_exact(columns)).for_each(|(to, row)| *to = row[column]);
+        }
+        return;
     }
     for row in row..rows {
-        for (column, value) in from[row * columns..][..columns].iter().enumerate() {
-            to[column * stride + row] = *value;
-        }
+        let to = to[row..].chunks_mut(stride);
+        to.zip(&from[row * columns..][..columns]).for_each(|(to, value)| to[0] = *value);
     }
 }
 
+/// Turns `ROWS` rows, four columns at a time. The last four may overlap those before them.
 #[inline(always)]
 fn band<S: Simd, const ROWS: usize>(
     simd: S,
@@ -52,46 +68,67 @@ fn band<S: Simd, const ROWS: usize>(
     to: &mut [f32],
     stride: usize,
 ) {
-    let fours = columns / 4;
-    let mut lines: [&[[f32; 4]]; ROWS] = [&[]; ROWS];
+    let mut lines = [from; ROWS];
     for (row, line) in lines.iter_mut().enumerate() {
-        *line = &from[row * columns..].as_chunks().0[..fours];
+        *line = &from[row * columns..][..columns];
     }
-    for four in 0..fours {
-        let (first, rest) = to[4 * four * stride..].split_at_mut(stride);
+    let mut column = 0;
+    while column < columns {
+        column = column.min(columns - 4);
+        let (first, rest) = to[column * stride..].split_at_mut(stride);
         let (second, rest) = rest.split_at_mut(stride);
         let (third, fourth) = rest.split_at_mut(stride);
         let outs =
             [&mut first[..ROWS], &mut second[..ROWS], &mut third[..ROWS], &mut fourth[..ROWS]];
-        for row in (0..ROWS / 4).map(|quarter| 4 * quarter) {
-            let a = f32x4::load_array_ref(simd, &lines[row][four]);
-            let b = f32x4::load_array_ref(simd, &lines[row + 1][four]);
-            let c = f32x4::load_array_ref(simd, &lines[row + 2][four]);
-            let d = f32x4::load_array_ref(simd, &lines[row + 3][four]);
-            let ((ac_low, ac_high), (bd_low, bd_high)) = (a.interleave(c), b.interleave(d));
-            ac_low.zip_low(bd_low).store_slice(&mut outs[0][row..row + 4]);
-            ac_low.zip_high(bd_low).store_slice(&mut outs[1][row..row + 4]);
-            ac_high.zip_low(bd_high).store_slice(&mut outs[2][row..row + 4]);
-            ac_high.zip_high(bd_high).store_slice(&mut outs[3][row..row + 4]);
+        for eight in 0..ROWS.div_ceil(8) {
+            let rows = std::array::from_fn(|row| lines[(8 * eight + row) % ROWS]);
+            let turned = four_columns(simd, rows, column);
+            for index in 0..4 {
+                match ROWS {
+                    4 => turned[index].split().0.store_slice(outs[index]),
+                    _ => turned[index].store_slice(&mut outs[index][8 * eight..][..8]),
+                }
+            }
         }
+        column += 4;
     }
-    for column in 4 * fours..columns {
-        for row in 0..ROWS {
-            to[column * stride + row] = from[row * columns + column];
-        }
+}
+
+/// Columns `first..first + 4` of eight rows.
+#[inline(always)]
+pub(super) fn four_columns<S: Simd>(simd: S, rows: [&[f32]; 8], first: usize) -> [f32x8<S>; 4] {
+    let mut pairs = [f32x8::splat(simd, 0.0); 4];
+    for (row, pair) in pairs.iter_mut().enumerate() {
+        let low = f32x4::from_slice(simd, &rows[row][first..first + 4]);
+        *pair = low.combine(f32x4::from_slice(simd, &rows[row + 4][first..first + 4]));
     }
+    let (ac_low, ac_high) = interleave_halves(pairs[0], pairs[2]);
+    let (bd_low, bd_high) = interleave_halves(pairs[1], pairs[3]);
+    let (first, second) = interleave_halves(ac_low, bd_low);
+    let (third, fourth) = interleave_halves(ac_high, bd_high);
+    [first, second, third, fourth]
+}
+
+/// Interleaves each half by itself. Spelled this way, it compiles to two instructions.
+#[inline(always)]
+fn interleave_halves<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> (f32x8<S>, f32x8<S>) {
+    let (low, high) = a.interleave(b);
+    let (low, high) = (low.split(), high.split());
+    (low.0.combine(high.0), low.1.combine(high.1))
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn every_element_lands_in_its_place() {
-        for (rows, columns) in [(1, 5), (5, 1), (4, 4), (23, 9), (37, 70)] {
+        for (rows, columns) in (1..40).flat_map(|rows| (1..14).map(move |columns| (rows, columns)))
+        {
             let from: Vec<f32> = (0..rows * columns).map(|at| at as f32).collect();
             let stride = rows + 3;
             let mut to = vec![-1.0; (columns - 1) * stride + rows];
             super::transpose(&from, rows, columns, &mut to, stride);
             assert!((0..from.len()).all(|at| to[at % columns * stride + at / columns] == from[at]));
+            assert_eq!(to.iter().filter(|&&value| value >= 0.0).count(), from.len());
         }
     }
 }

@@ -215,15 +215,9 @@ impl Learner {
         }
         let (columns, mut gradients) = (len - 1, vec![0.0; len - 1]);
         if columns > 0 {
-            let product = Product {
-                factors: deltas,
-                count: 1,
-                terms: deltas.len(),
-                rows: inputs,
-                columns,
-                stride: columns,
-            };
-            product.store(&mut gradients, columns, false);
+            let product =
+                Product { factors: deltas, count: 1, terms: deltas.len(), rows: inputs, columns };
+            product.store(&mut gradients, false);
         }
         let next = self.updates.checked_add(1)?;
         let update = rule.after(std::mem::replace(&mut self.updates, next));

@@ -1,162 +1,101 @@
 //! Collecting signals and firing.
 
-use super::flight::{Blame, Scratch, Turn};
-use super::group::Body;
-use super::layout::{Block, Layout};
-use super::plan::Topic;
-use super::signal::Signal;
+use super::flight::Turn;
+use super::heard::{Heard, Values};
 use crate::actor::Failure;
-use crate::actor::fault::Direction;
-use crate::actor::protocol::Outbox;
+use crate::kernel::buffer::Buffer;
 use crate::kernel::dense::Product;
-use crate::kernel::sparse::Picks;
 use crate::kernel::transpose::transpose;
-use crate::kernel::with_simd;
+use crate::kernel::{Finite, single, with_simd};
 
-impl Turn<'_> {
+impl<H: Heard> Turn<'_, H> {
+    /// Works out the neurons' sums and values.
+    #[inline(always)]
     pub fn fire(&mut self) -> Result<(), Failure> {
-        let (plan, step, batch) = (self.layout.plan, self.flight.step, self.batch);
-        let weight_count = self.body.parameters.len() - self.layout.len();
-        match &plan.filter {
-            Some(filter) => self.screen(filter, Direction::Forward)?,
-            None => self.body.delivered += weight_count as u64,
+        let (blame, layout, batch) = (self.blame(false), self.layout, self.batch);
+        let Self { body, work, heard, scratch, .. } = self;
+        if !layout.plan.keeps_time() {
+            body.delivered += layout.weight_count() as u64;
         }
-        self.flight.finished_before = self.body.finished;
-        if plan.learning.is_some_and(|learning| learning.schedule.keeps_weights()) {
-            let seen = self.body.parameters.clone();
-            self.body.extras().kept.push((step, seen));
-        }
+        work.finished_before = body.finished;
 
-        let Self { layout, body, flight, scratch, outbox, .. } = self;
-        let blame = Blame { layout, step, backward: false, batch };
-        let (weights, biases) = body.parameters.split_at(weight_count);
+        let (weights, biases) = body.parameters.split_at(layout.weight_count());
         let size = layout.len() * batch;
-        let (sums, rest) = flight.numbers.sized(3 * size).split_at_mut(size);
+        let (sums, rest) = work.numbers.sized(3 * size).split_at_mut(size);
         let values = &mut rest[..size];
         if layout.stage.per_dendrite {
-            blame.collect_each(weights, &flight.heard, sums, scratch)?;
+            blame.collect_each(weights, &layout.sources(heard, batch), sums, scratch)?;
         } else {
-            let mut has_begun = false;
-            for block in layout.blocks() {
-                if let Some(signal) = &flight.heard[block.slot] {
-                    layout.add_weighted(&block, weights, signal, sums, has_begun, scratch);
-                    has_begun = true;
+            // Each neuron's sum is one chain through all its links.
+            for panel in &layout.panels {
+                let (sums, resume) = (&mut sums[panel.rows(batch)], panel.slot() > 0);
+                let (weights, values) = (&weights[panel.weights()], heard.values(panel));
+                if let Some(values) = values.filter(|_| !panel.is_sparse) {
+                    match batch {
+                        1 => single::accumulate(values.rows, weights, sums, resume),
+                        _ => add_dense(values, weights, sums, (batch, resume), &mut scratch.turned),
+                    }
+                    continue;
+                }
+                if !resume {
+                    sums.fill(0.0);
+                }
+                if let Some(picks) = values.and_then(|values| layout.picks(panel, values, batch)) {
+                    picks.accumulate(weights, sums);
                 }
             }
         }
-        add_biases(sums, biases, batch);
-        blame.check(1, "sum", sums)?;
+        if !add_biases(sums, biases, batch) {
+            return Err(blame.not_finite(1, "sum", sums));
+        }
+        let mut finite = true;
         blame.each_run(2, |run, neurons| {
             let numbers = neurons.start * batch..neurons.end * batch;
-            run.activation.values(&sums[numbers.clone()], &mut values[numbers]);
+            finite &= run.activation.values(&sums[numbers.clone()], &mut values[numbers]);
         })?;
-        blame.check(3, "value", values)?;
-        let is_down = plan.filter.is_some() && plan.is_down(layout.id(0), step);
-        if is_down {
-            values.fill(0.0);
+        if !finite {
+            return Err(blame.not_finite(3, "value", values));
         }
-
         tracing::trace!(sum = sums[0], value = values[0], "fired");
-        if let Some(observer) = plan.observer(*outbox) {
-            observer.observe(&body.fired(layout.id(0), step, sums, values, is_down));
-        }
-        layout.emit(body, step, values, *outbox);
+        body.sent += layout.fan_out();
         Ok(())
     }
 }
 
-#[inline]
-fn add_biases(sums: &mut [f32], biases: &[f32], batch: usize) {
-    if batch == 1 {
-        return sums.iter_mut().zip(biases).for_each(|(sum, bias)| *sum += bias);
+/// Takes the chains of one dense panel through a batch of several samples.
+#[inline(never)]
+fn add_dense(
+    values: Values<'_>,
+    weights: &[f32],
+    sums: &mut [f32],
+    (batch, resume): (usize, bool),
+    turned: &mut Buffer,
+) {
+    let (width, terms) = (sums.len() / batch, values.rows.len() / batch);
+    if width == 1 {
+        return single::accumulate(weights, values.rows, sums, resume);
     }
-    with_simd!(_ => for (row, bias) in sums.chunks_exact_mut(batch).zip(biases) {
-        for sum in row {
-            *sum += bias;
-        }
-    });
+    let turned = turned.at_least(sums.len());
+    if resume {
+        transpose(sums, width, batch, turned, width);
+    }
+    Product { factors: values.by_sample, count: batch, terms, rows: weights, columns: width }
+        .store(turned, resume);
+    transpose(turned, batch, width, sums, batch);
 }
 
-impl<'a> Layout<'a> {
-    /// Posts the neurons' values to all their synapses at once.
-    #[inline]
-    pub fn emit(
-        &self,
-        body: &mut Body,
-        step: u64,
-        values: &[f32],
-        outbox: &mut dyn Outbox<Signal>,
-    ) {
-        let (total, time) = (self.stage.ids.len(), body.clock());
-        let batch = if self.len() == 1 { values.len() } else { values.len() / self.len() };
-        body.sent += body.fan_out;
-        outbox.post(Topic::Values(self.layer).channel(), step, &mut |signal| {
-            signal.put_rows(self.neurons.clone(), total, batch, values);
-            if self.stage.is_turned {
-                signal.put_turned(self.neurons.clone(), total, values);
-            }
-            if self.plan.filter.is_some() {
-                signal.stamp(self.neurons.start, total, time);
-            }
-        });
+/// False if a sum is not finite.
+#[inline(always)]
+fn add_biases(sums: &mut [f32], biases: &[f32], batch: usize) -> bool {
+    let mut finite = Finite::default();
+    if batch == 1 {
+        sums.iter_mut().zip(biases).for_each(|(sum, bias)| *sum = finite.see(*sum + bias));
+        return finite.holds();
     }
-
-    /// The rows of `signal` that each neuron's dendrites of a sparse block read.
-    #[inline]
-    pub fn picks<'s>(&self, block: &Block<'a>, signal: &'s Signal) -> Option<Picks<'s>>
-    where
-        'a: 's,
-    {
-        let wiring = block.link.wiring.as_deref()?;
-        let indices = match signal.is_personal {
-            true => &self.plan.counting[..block.weights.len()],
-            false => &wiring.sources[block.link.synapses(&self.neurons)],
-        };
-        let starts = &wiring.starts[self.neurons.start..=self.neurons.end];
-        Some(Picks { starts, indices, rows: &signal.rows, columns: signal.batch })
-    }
-
-    /// Takes each neuron's chain through one link: from `sums` if it `has_begun`, else from zero.
-    #[inline]
-    fn add_weighted(
-        &self,
-        block: &Block<'a>,
-        weights: &[f32],
-        signal: &Signal,
-        sums: &mut [f32],
-        has_begun: bool,
-        scratch: &mut Scratch,
-    ) {
-        if let Some(picks) = self.picks(block, signal) {
-            if !has_begun {
-                sums.fill(0.0);
-            }
-            return picks.accumulate(&weights[block.weights.clone()], sums);
+    with_simd!(_ => {
+        for (row, bias) in sums.chunks_exact_mut(batch).zip(biases) {
+            row.iter_mut().for_each(|sum| *sum += bias);
         }
-        let (batch, terms) = (signal.batch, block.link.source_len);
-        for panel in self.panels(block) {
-            let (weights, width) = (&weights[panel.weights], panel.neurons.len());
-            let sums = &mut sums[panel.neurons.start * batch..panel.neurons.end * batch];
-            let product = |factors, count, rows, columns| Product {
-                factors,
-                count,
-                terms,
-                rows,
-                columns,
-                stride: columns,
-            };
-            if batch == 1 {
-                product(&signal.rows, 1, weights, width).store(sums, width, has_begun);
-            } else if width == 1 {
-                product(weights, 1, &signal.rows, batch).store(sums, batch, has_begun);
-            } else {
-                let turned = scratch.turned.sized(sums.len());
-                if has_begun {
-                    transpose(sums, width, batch, turned, width);
-                }
-                product(signal.by_sample(), batch, weights, width).store(turned, width, has_begun);
-                transpose(turned, batch, width, sums, batch);
-            }
-        }
-    }
+        Finite::all(sums)
+    })
 }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::flight::{Blame, Turn};
+use super::flight::Turn;
 use super::group::Group;
 use super::layout::Layout;
+use super::part::Mail;
 use super::plan::{Link, Stage, Topic};
 use super::signal::Signal;
 use crate::actor::fault::{Arrival, Direction, Duplicates, Fate, Fates, FaultFilter, Missing};
@@ -40,13 +41,10 @@ struct Tap {
     weight: Option<usize>,
 }
 
-impl<'a> Layout<'a> {
+impl Layout {
     /// The links heard in one direction, each with its slot in a flight.
-    pub fn heard_links(
-        &self,
-        direction: Direction,
-    ) -> impl Iterator<Item = (usize, &'a Link)> + use<'a> {
-        let Self { plan, stage, .. } = *self;
+    pub fn heard_links(&self, direction: Direction) -> impl Iterator<Item = (usize, &Link)> {
+        let Self { plan, stage, .. } = self;
         let (forward, backward) = (stage.incoming.len(), stage.outgoing.len());
         let slots =
             if direction == Direction::Forward { 0..forward } else { forward..forward + backward };
@@ -76,13 +74,13 @@ impl<'a> Layout<'a> {
     }
 }
 
-impl Turn<'_> {
+impl Turn<'_, Mail<'_>> {
     /// Takes all that the neuron has heard in one direction through the filter, synapse by
     /// synapse, and leaves in the flight what it is to use.
     pub fn screen(&mut self, filter: &FaultFilter, direction: Direction) -> Result<(), Failure> {
         if direction == Direction::Backward
             && self.layout.stage.hears_errors()
-            && let Some(Some(errors)) = self.flight.heard.last()
+            && let Some(Some(errors)) = self.heard.signals.last()
         {
             self.body.extras().inbox.wait_until(errors.time + 1);
         }
@@ -104,10 +102,10 @@ impl Turn<'_> {
                 self.scratch.arrivals[first..first + count].iter().all(|a| a.fate == Fate::CLEAN);
             // On `sim` a sparse link's signal may still be growing; holding on to it would copy it.
             if (!is_clean || remembers || link.wiring.is_some())
-                && let Some(signal) = self.flight.heard[slot].take()
+                && let Some(signal) = self.heard.signals[slot].take()
             {
                 let personal = self.personal(filter, direction, link, &signal, first);
-                self.flight.heard[slot] = Some(Arc::new(personal));
+                self.heard.signals[slot] = Some(Arc::new(personal));
             }
             first += count;
         }
@@ -116,10 +114,10 @@ impl Turn<'_> {
 
     /// What [`admit`](Self::admit) comes to for dense links without faults, at a cost per link.
     fn admit_all(&mut self, direction: Direction) {
-        let Self { layout, body, flight, .. } = self;
+        let Self { layout, body, heard, .. } = self;
         let (inbox, mut count) = (&mut body.extras().inbox, 0);
         for (slot, link) in layout.heard_links(direction) {
-            let Some(signal) = &flight.heard[slot] else { continue };
+            let Some(signal) = &heard.signals[slot] else { continue };
             inbox.wait_until(signal.time + 1);
             count += layout.synapse_count(link, direction) as u64;
         }
@@ -131,13 +129,13 @@ impl Turn<'_> {
 
     /// Lists each synapse's arrival, counts them, and moves the clock to the last.
     fn admit(&mut self, filter: &FaultFilter, direction: Direction) {
-        let Self { layout, body, flight, scratch, .. } = self;
-        let (id, step, arrivals) = (layout.id(0), flight.step, &mut scratch.arrivals);
+        let Self { layout, body, work, heard, scratch, .. } = self;
+        let (id, step, arrivals) = (layout.id(0), work.step, &mut scratch.arrivals);
         let inbox = &mut body.extras().inbox;
         let fates = filter.fates(direction, step);
         arrivals.clear();
         for (slot, link) in layout.heard_links(direction) {
-            let Some(signal) = &flight.heard[slot] else { continue };
+            let Some(signal) = &heard.signals[slot] else { continue };
             let senders = if direction == Direction::Forward { link.source } else { link.target };
             let (ids, before) = (&layout.plan.stages[senders].ids, arrivals.len());
             layout.each_tap(link, direction, |tap| {
@@ -166,7 +164,7 @@ impl Turn<'_> {
 
     /// Fails if the neuron, which waits for everything, has lost anything.
     fn refuse_to_go_on(&self, filter: &FaultFilter, direction: Direction) -> Result<(), Failure> {
-        let (waiter, step) = (self.layout.id(0), self.flight.step);
+        let (waiter, step) = (self.layout.id(0), self.work.step);
         let mut waits = Vec::new();
         for &Arrival { sender, fate, .. } in &self.scratch.arrivals {
             let Some(lost) = fate.lost else { continue };
@@ -175,16 +173,14 @@ impl Turn<'_> {
         if waits.is_empty() || filter.is_down(waiter, step) {
             return Ok(());
         }
-        if let Some(observer) = self.outbox.observer() {
+        if let Some(observer) = self.heard.outbox.observer() {
             for arrival in
                 self.scratch.arrivals.iter().filter(|arrival| arrival.fate.lost.is_some())
             {
                 observer.observe(&disturbed(arrival, waiter, direction, step, &[], 0.0));
             }
         }
-        let backward = direction == Direction::Backward;
-        let blame = Blame { layout: &self.layout, step, backward, batch: self.batch };
-        Err(blame.failure(0, 0, Cause::Stalled(waits)))
+        Err(self.blame(direction == Direction::Backward).failure(0, 0, Cause::Stalled(waits)))
     }
 
     /// The neuron's own rows of `signal`, as the faults leave them. Its arrivals start at `first`.
@@ -196,8 +192,8 @@ impl Turn<'_> {
         signal: &Signal,
         first: usize,
     ) -> Signal {
-        let Self { layout, body, flight, scratch, outbox, batch } = self;
-        let (id, step, batch) = (layout.id(0), flight.step, *batch);
+        let Self { layout, body, work, heard, scratch, batch } = self;
+        let (id, step, batch) = (layout.id(0), work.step, *batch);
         let count = layout.synapse_count(link, direction);
         let mut personal = Signal { batch, is_personal: true, ..Signal::default() };
         let rows = personal.rows.sized(count * batch);
@@ -207,7 +203,7 @@ impl Turn<'_> {
             (&mut body.extras().inbox.last[direction as usize], 1 + layout.plan.batch);
         let remembers = filter.missing() == Missing::LastValue;
         last.resize(if remembers { scratch.arrivals.len() * record } else { 0 }, 0.0);
-        let observer = outbox.observer();
+        let observer = heard.outbox.observer();
 
         let mut synapse = 0;
         layout.each_tap(link, direction, |tap| {
@@ -262,7 +258,7 @@ fn disturbed<'a>(
 
 impl Synaptic for Group {
     fn envelopes(&self, posted: &Delivery<Signal>, envelopes: &mut Vec<Envelope>) {
-        let (layout, &Delivery { channel, step, .. }) = (self.layout(), posted);
+        let (layout, &Delivery { channel, step, .. }) = (&self.lone().layout, posted);
         let Layout { plan, stage, .. } = layout;
         let (id, index) = (layout.id(0), layout.neurons.start);
         let from = stage.first_address + index as u32;
@@ -296,13 +292,13 @@ impl Synaptic for Group {
     }
 
     fn awaited(&self, channel: Channel) -> u32 {
-        let layout = self.layout();
+        let layout = &self.lone().layout;
         let count = match Topic::of(channel) {
             Topic::Values(source) => {
-                let links = &self.plan.links[self.plan.links_between(source, layout.layer)];
+                let links = &layout.plan.links[layout.plan.links_between(source, layout.layer)];
                 links.iter().map(|link| link.synapses(&layout.neurons).len()).sum()
             }
-            Topic::Deltas(link) => self.plan.links[link].branches(&layout.neurons).len(),
+            Topic::Deltas(link) => layout.plan.links[link].branches(&layout.neurons).len(),
             Topic::Feed | Topic::Errors | Topic::Done => 0,
         };
         count as u32

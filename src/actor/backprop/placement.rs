@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::group::Members;
 use super::plan::{Plan, Topic};
 use crate::actor::protocol::{Address, COORDINATOR, Route};
 use crate::model::Network;
@@ -19,8 +20,7 @@ const WEIGHT_FARE: usize = 16;
 
 /// The groups of a run, in the order of their addresses.
 pub(crate) struct Placement {
-    /// Each group's layer and neurons.
-    pub groups: Vec<(usize, Range<usize>)>,
+    pub groups: Vec<Members>,
     /// Each group's thread.
     pub homes: Vec<usize>,
     /// Each group's rank.
@@ -58,40 +58,55 @@ impl Placement {
     /// One group for each neuron.
     pub fn lone(network: &Network) -> Self {
         let layers = network.layers.iter().enumerate();
-        let groups = layers.flat_map(|(l, layer)| (0..layer.ids.len()).map(move |n| (l, n..n + 1)));
+        let groups = layers
+            .flat_map(|(l, layer)| (0..layer.ids.len()).map(move |n| Members::Part(l, n..n + 1)));
         Self { groups: groups.collect(), homes: Vec::new(), ranks: Vec::new() }
     }
 
     /// Splits each layer evenly among the ranks, and each rank's part among as many of its threads
-    /// as that can keep busy, or into groups of `size`.
+    /// as that can keep busy, or into groups of `size`. If that splits nothing, one group takes all.
     pub fn split(
         network: &Network,
-        batch: usize,
+        plan: &Plan,
         (ranks, threads): (usize, usize),
         size: Option<usize>,
     ) -> Self {
         let mut placement = Self { groups: Vec::new(), homes: Vec::new(), ranks: Vec::new() };
         for layer in 1..network.layers.len() {
             let neurons = network.layers[layer].ids.len();
-            let shares = (work(network, layer, batch) / ranks / LEAST_SHARE).clamp(1, threads);
+            let shares = (work(network, layer, plan.batch) / ranks / LEAST_SHARE).clamp(1, threads);
             for rank in 0..ranks {
                 let part = rank * neurons / ranks..(rank + 1) * neurons / ranks;
                 let size = size
                     .unwrap_or_else(|| part.len().max(1).div_ceil(shares).next_multiple_of(GRAIN));
                 for (share, first) in part.clone().step_by(size).enumerate() {
-                    placement.groups.push((layer, first..part.end.min(first.saturating_add(size))));
+                    placement.groups.push(Members::Part(
+                        layer,
+                        first..part.end.min(first.saturating_add(size)),
+                    ));
                     placement.homes.push(share % threads);
                     placement.ranks.push(rank);
                 }
             }
         }
-        placement
+        // Only messages can wait out a delay, or hold each dendrite's own delta.
+        let needs_messages =
+            network.has_delays() || plan.stages.iter().any(|stage| stage.per_dendrite);
+        let is_split = ranks > 1 || size.is_some() || placement.homes.iter().any(|&home| home > 0);
+        match needs_messages || is_split {
+            true => placement,
+            false => Self { groups: vec![Members::Whole], homes: vec![0], ranks: vec![0] },
+        }
     }
 
     /// The senders and listeners of every channel.
     pub fn routes(&self, plan: &Plan) -> Arc<[Route]> {
         let members = |layer: usize| {
-            let start = |layer| self.groups.partition_point(|group| group.0 < layer) as Address;
+            let start = |layer| {
+                self.groups
+                    .partition_point(|group| matches!(group, Members::Part(l, _) if *l < layer))
+                    as Address
+            };
             start(layer)..start(layer + 1)
         };
         let layers = 0..plan.stages.len();
@@ -101,6 +116,13 @@ impl Placement {
         let mut add = |topic: Topic, senders: Vec<Address>, listeners: Vec<Address>| {
             routes[topic.channel() as usize] = Route { senders, listeners };
         };
+        if self.groups == [Members::Whole] {
+            let outputs = plan.output_stages.iter().map(|&layer| Topic::Values(layer));
+            outputs.chain([Topic::Done]).for_each(|topic| add(topic, vec![0], vec![COORDINATOR]));
+            add(Topic::Values(0), vec![COORDINATOR], vec![0]);
+            add(Topic::Errors, vec![COORDINATOR], vec![0]);
+            return routes.into();
+        }
         add(Topic::Feed, vec![COORDINATOR], members(0).collect());
         for (layer, stage) in plan.stages.iter().enumerate() {
             let mut targets: Vec<_> =
@@ -122,7 +144,9 @@ impl Placement {
             }
             let hearing = layers.skip(1).filter(|&layer| plan.stages[layer].hears_errors());
             add(Topic::Errors, vec![COORDINATOR], hearing.flat_map(members).collect());
-            let reporting = (0..).zip(&self.groups).filter(|(_, (l, n))| plan.reports_done(*l, n));
+            let reporting = (0..).zip(&self.groups).filter(
+                |(_, group)| matches!(group, Members::Part(l, n) if plan.reports_done(*l, n)),
+            );
             add(Topic::Done, reporting.map(|(address, _)| address).collect(), vec![COORDINATOR]);
         }
         routes.into()

@@ -13,7 +13,7 @@ use crate::model::{Network, Neuron, Role, Run, SparseWiring};
 
 pub(crate) struct Plan {
     /// By layer.
-    pub(super) stages: Vec<Stage>,
+    pub(super) stages: Vec<Arc<Stage>>,
     pub(super) links: Vec<Link>,
     /// The positions of the output layers.
     pub(super) output_stages: Vec<usize>,
@@ -55,6 +55,8 @@ pub(super) struct Stage {
     pub per_dendrite: bool,
     /// Whether a dense link reads it.
     pub is_turned: bool,
+    /// The earliest layer that deltas go back to, or itself if there is none.
+    pub last_reader: usize,
     /// The address of its first neuron, when neurons are lone.
     pub first_address: u32,
 }
@@ -203,6 +205,11 @@ impl Plan {
                 output_slots: vec![0; outputs],
                 per_dendrite,
                 is_turned: false,
+                last_reader: links[start..]
+                    .iter()
+                    .map(|link| link.source)
+                    .find(|&s| s > 0)
+                    .unwrap_or(target),
                 first_address,
             });
             first_address += layer.ids.len() as u32;
@@ -220,7 +227,7 @@ impl Plan {
             output_stages: (0..stages.len())
                 .filter(|&s| !stages[s].output_slots.is_empty())
                 .collect(),
-            stages,
+            stages: stages.into_iter().map(Arc::new).collect(),
             links,
             outputs: network.outputs().map(|neuron| neuron.id().0).collect(),
             loss: network.loss().clone(),
@@ -270,6 +277,7 @@ impl Plan {
     }
 
     /// Whether the actors keep logical time.
+    #[inline(always)]
     pub fn keeps_time(&self) -> bool {
         self.filter.is_some()
     }

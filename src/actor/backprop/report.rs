@@ -1,13 +1,14 @@
 //! What a lone neuron tells an observer.
 
 use super::flight::Turn;
-use super::group::Body;
+use super::part::Mail;
+use super::tier::Body;
 use crate::actor::{Cause, Event, Failure, Memory};
 
 impl Body {
     fn memory(&self) -> Memory<'_> {
-        let feedback = self.extras.as_ref().and_then(|extras| extras.feedback.as_deref());
-        Memory { updates: self.updates, moments: &self.moments, feedback: feedback.unwrap_or(&[]) }
+        let feedback = self.feedback().unwrap_or(&[]);
+        Memory { updates: self.updates, moments: &self.moments, feedback }
     }
 
     pub fn fired<'a>(
@@ -23,33 +24,34 @@ impl Body {
     }
 }
 
-impl Turn<'_> {
+impl Turn<'_, Mail<'_>> {
     pub fn report_learning(&self, errors: &[f32], deltas: &[f32], has_shares: bool) {
-        let Some(observer) = self.outbox.observer() else { return };
+        let Some(observer) = self.heard.outbox.observer() else { return };
+        let shares = if has_shares { self.layout.weight_count() * self.batch } else { 0 };
         observer.observe(&Event::Learned {
             neuron: self.layout.id(0),
-            step: self.flight.step,
+            step: self.work.step,
             time: self.body.clock(),
             errors,
             deltas,
             parameters: &self.body.parameters,
             memory: self.body.memory(),
-            shares: if has_shares { &self.scratch.dendrite_deltas } else { &[] },
+            shares: &self.scratch.dendrite_deltas[..shares],
         });
     }
 
     /// Reports the failure, and the numbers that the neuron had computed by then.
     #[cold]
     pub fn report_failure(&mut self, failure: &Failure, backward: bool) {
-        let Some(observer) = self.outbox.observer() else { return };
+        let Some(observer) = self.heard.outbox.observer() else { return };
         observer.observe(&Event::Failed(failure));
         if matches!(*failure.cause, Cause::Stalled(_)) {
             return;
         }
-        let (part, step) = (failure.phase % 4, self.flight.step);
+        let (part, step) = (failure.phase % 4, self.work.step);
         let known =
             |numbers: &[f32], from| if part >= from { numbers.to_vec() } else { Vec::new() };
-        let [sums, values, deltas] = self.flight.parts();
+        let [sums, values, deltas] = self.work.parts();
         if !backward {
             let (sums, values) = (known(sums, 1), known(values, 3));
             return observer.observe(&self.body.fired(
@@ -61,9 +63,8 @@ impl Turn<'_> {
             ));
         }
         // The deltas were computed in the errors' place.
-        let deltas = known(deltas, 1);
-        self.collect_errors();
-        let errors = &self.flight.numbers[2 * self.batch..];
-        self.report_learning(errors, &deltas, part == 3 && self.layout.stage.per_dendrite);
+        let (mut errors, deltas) = (deltas.to_vec(), known(deltas, 1));
+        self.layout.collect_errors(&self.heard, &mut errors, self.batch, &mut self.scratch.weights);
+        self.report_learning(&errors, &deltas, part == 3 && self.layout.stage.per_dendrite);
     }
 }

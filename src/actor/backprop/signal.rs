@@ -31,12 +31,6 @@ pub(crate) struct Signal {
 }
 
 impl Signal {
-    /// One row for each sample.
-    #[inline]
-    pub fn by_sample(&self) -> &[f32] {
-        if self.batch == 1 { &self.rows } else { &self.turned }
-    }
-
     #[inline]
     pub fn row(&self, row: usize) -> &[f32] {
         &self.rows[row * self.batch..][..self.batch]

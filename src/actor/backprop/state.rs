@@ -1,14 +1,14 @@
-//! A group's state, in and out, in a form that does not depend on the grouping.
+//! A tier's state, in and out, in a form that does not depend on the grouping.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::group::{Body, Group};
 use super::inbox::Inbox;
 use super::layout::Layout;
 use super::plan::Plan;
+use super::tier::{Body, Tier};
 use crate::actor::fault::Direction;
 use crate::actor::{Feedback, Signals, Staleness, Traffic};
 use crate::kernel::buffer::Buffer;
@@ -26,7 +26,7 @@ pub(crate) struct NeuronState {
     pub inbox: Inbox,
 }
 
-/// A group's part of the network.
+/// A tier's part of the network.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Share {
     layer: usize,
@@ -37,7 +37,7 @@ pub(crate) struct Share {
 }
 
 impl Share {
-    pub fn write_to(&self, plan: &Plan, network: &mut Network) {
+    pub fn write_to(&self, plan: &Arc<Plan>, network: &mut Network) {
         let layout = Layout::new(plan, self.layer, self.neurons.clone());
         layout.write(
             network,
@@ -48,11 +48,11 @@ impl Share {
     }
 }
 
-impl Group {
-    /// The group for some neurons of a layer of `network`, which `plan` was made from.
+impl Tier {
+    /// The tier for some neurons of a layer of `network`, which `plan` was made from.
     pub fn new(plan: &Arc<Plan>, network: &Network, layer: usize, neurons: Range<usize>) -> Self {
-        let layout = Layout::new(plan, layer, neurons.clone());
-        let mut body = Body { fan_out: plan.fan_out(layer, &neurons) as u64, ..Body::default() };
+        let layout = Layout::new(plan, layer, neurons);
+        let mut body = Body::default();
         if layer > 0 {
             body.parameters = layout.pack(network);
         }
@@ -62,34 +62,33 @@ impl Group {
                 body.extras().feedback = Some(layout.random_feedback(learning.seed));
             }
         }
-        let neurons = neurons.start as u32..neurons.end as u32;
-        Self { plan: Arc::clone(plan), layer: layer as u32, neurons, body, flights: Vec::new() }
+        Self { layout, body, flights: Vec::new() }
     }
 
     /// Its layer.
     pub fn layer(&self) -> usize {
-        self.layer as usize
+        self.layout.layer
     }
 
     /// The ids of its neurons.
     pub fn ids(&self) -> &[u32] {
-        &self.plan.stages[self.layer()].ids[self.range()]
+        &self.layout.stage.ids[self.layout.neurons.clone()]
     }
 
     /// Writes its weights, biases, and last values and deltas to `network`.
     pub fn write_to(&self, network: &mut Network) {
-        let last = (0..self.range().len()).map(|index| self.last(index));
-        self.layout().write(network, &self.body.parameters, self.previous(), last);
+        let last = (0..self.layout.len()).map(|index| self.last(index));
+        self.layout.write(network, &self.body.parameters, self.previous(), last);
     }
 
     /// The same, for another rank to write.
     pub fn share(&self) -> Share {
         Share {
             layer: self.layer(),
-            neurons: self.range(),
+            neurons: self.layout.neurons.clone(),
             parameters: self.body.parameters.to_vec(),
             previous: self.previous().map(<[f32]>::to_vec),
-            last: (0..self.range().len()).map(|index| self.last(index)).collect(),
+            last: (0..self.layout.len()).map(|index| self.last(index)).collect(),
         }
     }
 
@@ -100,17 +99,13 @@ impl Group {
     /// A neuron's value and delta for the last sample it saw.
     pub fn last(&self, index: usize) -> (f32, f32) {
         let fired =
-            self.flights.iter().filter(|flight| flight.unheard == 0 && !flight.numbers.is_empty());
-        fired.max_by_key(|flight| flight.step).map_or((0.0, 0.0), |flight| {
-            let part = flight.numbers.len() / 3;
-            let at = (index + 1) * (part / self.range().len()) - 1;
-            (flight.numbers[part + at], flight.numbers[2 * part + at])
+            self.flights.iter().filter(|flight| flight.unheard == 0).map(|flight| &flight.work);
+        let last = fired.filter(|work| !work.numbers.is_empty()).max_by_key(|work| work.step);
+        last.map_or((0.0, 0.0), |work| {
+            let part = work.numbers.len() / 3;
+            let at = (index + 1) * (part / self.layout.len()) - 1;
+            (work.numbers[part + at], work.numbers[2 * part + at])
         })
-    }
-
-    /// A lone neuron's weights, dendrite by dendrite, and then its bias.
-    pub fn parameters_mut(&mut self) -> &mut [f32] {
-        &mut self.body.parameters
     }
 
     /// Its side of the signal count.
@@ -123,7 +118,7 @@ impl Group {
 
     /// The signals and deltas that it holds until the rest of their step's have come.
     pub fn unread(&self) -> u64 {
-        let layout = self.layout();
+        let layout = &self.layout;
         let open = self.flights.iter().filter(|flight| flight.unfinished > 0);
         let held = open.flat_map(|flight| {
             let forward = (flight.unheard > 0).then_some(Direction::Forward);
@@ -146,7 +141,7 @@ impl Group {
 
     /// The state of each of its neurons, at rest.
     pub fn states(&self) -> impl Iterator<Item = NeuronState> + '_ {
-        let (layout, body) = (self.layout(), &self.body);
+        let (layout, body) = (&self.layout, &self.body);
         (0..layout.len()).map(move |index| {
             let pick = |numbers: &[f32]| layout.all_slots(index).map(|at| numbers[at]).collect();
             let late = body.extras.iter().flat_map(|extras| &extras.late);
@@ -162,10 +157,10 @@ impl Group {
     /// Takes on what [`states`](Self::states) gave after `steps` steps, or gives `None` if that
     /// does not fit.
     pub fn restore(&mut self, states: &[NeuronState], steps: u64) -> Option<()> {
-        let layout = Layout::new(&self.plan, self.layer(), self.range());
+        let layout = &self.layout;
         let (body, first) = (&mut self.body, states.first()?);
         (body.updates, body.finished) = (first.updates.min(steps), steps);
-        if self.plan.filter.is_some() {
+        if layout.plan.filter.is_some() {
             body.extras().inbox.clone_from(&first.inbox);
         }
         if layout.layer == 0 {
@@ -191,26 +186,17 @@ impl Group {
     }
 }
 
-impl Layout<'_> {
+impl Layout {
     fn pack(&self, network: &Network) -> Buffer {
         let mut parameters = Buffer::zeros(self.weight_count() + self.len());
-        for block in self.blocks() {
-            let Some(projection) = block.link.projection else { continue };
-            let rows = &network.projections[projection].weights[block.link.synapses(&self.neurons)];
-            if block.link.wiring.is_some() {
-                parameters[block.weights].copy_from_slice(rows);
-                continue;
-            }
-            let sources = block.link.source_len;
-            for panel in self.panels(&block) {
-                let (rows, width) = (&rows[panel.neurons.start * sources..], panel.neurons.len());
-                transpose(
-                    &rows[..width * sources],
-                    width,
-                    sources,
-                    &mut parameters[panel.weights],
-                    width,
-                );
+        for panel in &self.panels {
+            let (link, ours) = (self.link(panel), &mut parameters[panel.weights()]);
+            let Some(projection) = link.projection else { continue };
+            let rows =
+                &network.projections[projection].weights[link.synapses(&self.targets(panel))];
+            match panel.is_sparse {
+                true => ours.copy_from_slice(rows),
+                false => transpose(rows, panel.width(), link.source_len, ours, panel.width()),
             }
         }
         let biases = &network.layers[self.layer].biases[self.neurons.clone()];
@@ -249,19 +235,13 @@ impl Layout<'_> {
         projections: &mut [T],
         weights: fn(&mut T) -> &mut [f32],
     ) {
-        for block in self.blocks() {
-            let Some(index) = block.link.projection else { continue };
-            let weights = weights(&mut projections[index]);
-            let (rows, sources) =
-                (&mut weights[block.link.synapses(&self.neurons)], block.link.source_len);
-            if block.link.wiring.is_some() {
-                rows.copy_from_slice(&parameters[block.weights]);
-                continue;
-            }
-            for panel in self.panels(&block) {
-                let (rows, width) =
-                    (&mut rows[panel.neurons.start * sources..], panel.neurons.len());
-                transpose(&parameters[panel.weights], sources, width, rows, sources);
+        for panel in &self.panels {
+            let (link, ours) = (self.link(panel), &parameters[panel.weights()]);
+            let Some(index) = link.projection else { continue };
+            let rows = &mut weights(&mut projections[index])[link.synapses(&self.targets(panel))];
+            match panel.is_sparse {
+                true => rows.copy_from_slice(ours),
+                false => transpose(ours, link.source_len, panel.width(), rows, link.source_len),
             }
         }
     }
@@ -269,12 +249,12 @@ impl Layout<'_> {
     fn random_feedback(&self, seed: u64) -> Buffer {
         let (seed, mut feedback) =
             (Stream::new(seed, "feedback"), Buffer::zeros(self.weight_count()));
-        for block in self.blocks() {
-            let ids = &self.plan.stages[block.link.source].ids;
-            for index in 0..self.len() {
-                let sources = block.link.sources_of(self.neurons.start + index);
+        for panel in &self.panels {
+            let ids = &self.plan.stages[panel.source()].ids;
+            for index in panel.rows(1) {
+                let sources = self.link(panel).sources_of(self.neurons.start + index);
                 let weights = InitialWeights::new(seed, self.id(index), 1.0, sources.len());
-                for (slot, source) in self.slots(&block, index).zip(sources) {
+                for (slot, source) in self.slots(panel, index).zip(sources) {
                     feedback[slot] = weights.of(ids[source]);
                 }
             }

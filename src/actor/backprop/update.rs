@@ -1,176 +1,155 @@
 //! Each neuron's update of its own dendrites and bias.
 
-use super::flight::{Blame, Turn};
-use super::layout::{Block, Layout};
+use super::flight::{Blame, Scratch, Turn};
+use super::heard::{Heard, Values};
+use super::layout::{Layout, Panel};
 use super::plan::Learning;
-use super::signal::Signal;
-use crate::actor::optimizer::Update;
+use super::sink::{CHUNK, Descent, Optimizing, Sink};
+use super::tier::Body;
 use crate::actor::{Cause, Failure};
 use crate::kernel::buffer::Buffer;
-use crate::kernel::dense::{BLOCK, Product, descend_along};
+use crate::kernel::dense::Product;
 use crate::kernel::sparse::Picks;
 use crate::kernel::transpose::transpose;
-use crate::kernel::{first_not_finite, sum, with_simd};
+use crate::kernel::{sum, with_simd};
 
-/// Gradients are made and used this many at a time, while they are in the nearest cache.
-const CHUNK: usize = 3072;
-
-/// Where gradients go.
-struct Sink<'a> {
-    parameters: &'a mut [f32],
-    moments: &'a mut [f32],
-    update: Update,
-    /// Set if they are to be held back.
-    held: Option<Buffer>,
-    /// Set if the kernel can subtract them itself.
-    plain_rate: Option<f32>,
-    /// False if a parameter may no longer be finite.
-    finite: bool,
-}
-
-impl Sink<'_> {
-    /// Takes the gradients of the parameters from `start` on.
-    #[inline]
-    fn take(&mut self, start: usize, gradients: &[f32]) {
-        let range = start..start + gradients.len();
-        if let Some(held) = &mut self.held {
-            return held[range].copy_from_slice(gradients);
-        }
-        let (first, second) =
-            self.moments.split_at_mut(self.parameters.len().min(self.moments.len()));
-        let [first, second] = [first, second].map(|m| m.get_mut(range.clone()).unwrap_or_default());
-        let parameters = &mut self.parameters[range];
-        self.update.apply(parameters, gradients, first, second);
-        self.finite &= first_not_finite(parameters).is_none();
-    }
-
-    /// Takes the gradients of the biases, which come last.
-    #[inline]
-    fn take_biases(&mut self, gradients: &[f32]) {
-        let (update, start) = (self.update, self.parameters.len() - gradients.len());
-        if let Some(rate) = self.plain_rate {
-            return self.finite &=
-                descend_along(gradients, 1.0, &mut self.parameters[start..], rate);
-        }
-        self.update = update.without_decay();
-        self.take(start, gradients);
-        self.update = update;
-    }
-
-    #[inline]
-    fn take_product(&mut self, start: usize, product: Product<'_>, gradients: &mut Buffer) {
-        let Product { factors, count, terms, columns, .. } = product;
-        if let Some(rate) = self.plain_rate.filter(|_| terms <= BLOCK) {
-            self.finite &= product.descend(&mut self.parameters[start..][..count * columns], rate);
-            return;
-        }
-        // A long batch is gone through once for each chunk, so chunks must not be too short for it.
-        let rows = (CHUNK * terms.div_ceil(BLOCK).min(8) / columns).max(1);
-        for (chunk, factors) in factors.chunks(rows * terms).enumerate() {
-            let count = factors.len() / terms;
-            let gradients = gradients.sized(count * columns);
-            Product { factors, count, ..product }.store(gradients, columns, false);
-            self.take(start + chunk * rows * columns, gradients);
-        }
-    }
-}
-
-impl Turn<'_> {
+impl<H: Heard> Turn<'_, H> {
+    #[inline(always)]
     pub fn update(&mut self, learning: &Learning) -> Result<(), Failure> {
-        let Self { layout, body, flight, scratch, batch, .. } = self;
-        let (batch, delay) = (*batch, learning.schedule.delay() as usize);
+        let (blame, layout, batch) = (self.blame(true), self.layout, self.batch);
+        let Self { body, work, heard, scratch, .. } = self;
         if learning.keeps_previous {
-            let previous = &mut body.extras.get_or_insert_default().previous;
-            previous.get_or_insert_default().clone_from(&body.parameters);
+            body.keep_previous();
         }
-        let mut sink = Sink {
-            held: (delay > 0).then(|| Buffer::zeros(body.parameters.len())),
-            parameters: &mut body.parameters,
-            moments: &mut body.moments,
-            update: learning.rule.after(body.updates),
-            plain_rate: (learning.rule.is_plain() && delay == 0).then_some(learning.rule.rate),
-            finite: true,
-        };
-
-        let deltas = &flight.numbers[2 * layout.len() * batch..];
-        for block in layout.blocks() {
-            let Some(signal) = &flight.heard[block.slot] else { continue };
-            let Some(picks) = layout.picks(&block, signal) else {
-                let buffers = (&mut scratch.turned, &mut scratch.gradients);
-                layout.dense_gradients(&block, signal, deltas, &mut sink, buffers);
-                continue;
-            };
-            let gradients = scratch.gradients.sized(block.weights.len());
-            if layout.stage.per_dendrite {
-                // Each dendrite is then a list of one, with its own row of deltas.
-                let starts: Vec<u32> = (0..=gradients.len() as u32).collect();
-                let own = &scratch.dendrite_deltas
-                    [block.weights.start * batch..block.weights.end * batch];
-                Picks { starts: &starts, ..picks }.dots(own, gradients);
-            } else {
-                picks.dots(deltas, gradients);
-            }
-            sink.take(block.weights.start, gradients);
-        }
-        if batch == 1 {
-            sink.take_biases(deltas);
-        } else {
-            let gradients = scratch.gradients.sized(layout.len());
-            with_simd!(_ => for (gradient, row) in gradients.iter_mut().zip(deltas.chunks_exact(batch)) {
-                *gradient = sum(row);
-            });
-            sink.take_biases(gradients);
-        }
-
-        let mut finished_before = flight.finished_before;
-        if let Some(held) = sink.held.take() {
-            let late = &mut body.extras.get_or_insert_default().late;
+        let deltas = work.deltas(layout.len() * batch);
+        let mut finished_before = work.finished_before;
+        let finite = if learning.schedule.delay() > 0 {
+            let mut held = Buffer::zeros(body.parameters.len());
+            layout.gradients(heard, (deltas, batch), &mut held, scratch);
+            let late = &mut body.extras().late;
             late.push_back((finished_before, held));
-            let due = if late.len() > delay { late.pop_front() } else { None };
-            let Some((then, gradients)) = due else { return Ok(()) };
-            let (weights, biases) = gradients.split_at(gradients.len() - layout.len());
-            sink.take(0, weights);
-            sink.take_biases(biases);
+            let is_due = late.len() > learning.schedule.delay() as usize;
+            let Some((then, due)) = late.pop_front_if(|_| is_due) else { return Ok(()) };
             finished_before = then;
-        }
+            let (mut sink, weights) = (body.optimizing(learning), layout.weight_count());
+            sink.take(0, &due[..weights]);
+            sink.take_biases(weights, &due[weights..]);
+            sink.finite
+        } else if learning.rule.is_plain() {
+            let rate = learning.rule.rate;
+            let mut sink = Descent { parameters: &mut body.parameters, rate, finite: true };
+            layout.gradients(heard, (deltas, batch), &mut sink, scratch);
+            sink.finite
+        } else {
+            let mut sink = body.optimizing(learning);
+            layout.gradients(heard, (deltas, batch), &mut sink, scratch);
+            sink.finite
+        };
         body.updates += 1;
         body.staleness.record(body.finished.saturating_sub(finished_before), layout.len() as u64);
-        if sink.finite {
-            return Ok(());
-        }
-        let is_broken =
-            |&index: &usize| layout.all_slots(index).any(|at| !body.parameters[at].is_finite());
-        let blame = Blame { layout, step: flight.step, backward: true, batch };
-        let culprit = (0..layout.len()).find(is_broken);
-        culprit.map_or(Ok(()), |index| Err(blame.failure(3, index, Cause::NotFinite("weight"))))
+        if finite { Ok(()) } else { blame.check_weights(&body.parameters) }
     }
 }
 
-impl Layout<'_> {
-    /// Each weight's gradient is one chain over the batch of its source's values and its deltas.
+impl Body {
+    #[inline(never)]
+    fn keep_previous(&mut self) {
+        let previous = &mut self.extras.get_or_insert_default().previous;
+        previous.get_or_insert_default().clone_from(&self.parameters);
+    }
+
     #[inline]
-    fn dense_gradients(
+    fn optimizing(&mut self, learning: &Learning) -> Optimizing<'_> {
+        let (update, finite) = (learning.rule.after(self.updates), true);
+        Optimizing { parameters: &mut self.parameters, moments: &mut self.moments, update, finite }
+    }
+}
+
+impl Blame<'_> {
+    #[cold]
+    fn check_weights(self, parameters: &[f32]) -> Result<(), Failure> {
+        let is_broken =
+            |&index: &usize| self.layout.all_slots(index).any(|at| !parameters[at].is_finite());
+        let culprit = (0..self.layout.len()).find(is_broken);
+        culprit.map_or(Ok(()), |index| Err(self.failure(3, index, Cause::NotFinite("weight"))))
+    }
+}
+
+impl Layout {
+    #[inline(always)]
+    fn gradients(
         &self,
-        block: &Block<'_>,
-        signal: &Signal,
-        deltas: &[f32],
-        sink: &mut Sink<'_>,
-        (turned, gradients): (&mut Buffer, &mut Buffer),
+        heard: &impl Heard,
+        (deltas, batch): (&[f32], usize),
+        sink: &mut impl Sink,
+        scratch: &mut Scratch,
     ) {
-        let (terms, sources) = (signal.batch, block.link.source_len);
-        for panel in self.panels(block) {
-            let width = panel.neurons.len();
-            let deltas = &deltas[panel.neurons.start * terms..panel.neurons.end * terms];
-            let (factors, count, rows, columns) = if width == 1 {
-                (deltas, 1, signal.by_sample(), sources)
-            } else if terms == 1 {
-                (&*signal.rows, sources, deltas, width)
+        for panel in &self.panels {
+            let Some(values) = heard.values(panel) else { continue };
+            let (start, deltas) = (panel.weights().start, &deltas[panel.rows(batch)]);
+            if let Some(picks) = self.picks(panel, values, batch) {
+                self.sparse_gradients(start, picks, deltas, sink, scratch);
             } else {
-                transpose(deltas, width, terms, turned.sized(deltas.len()), width);
-                (&*signal.rows, sources, &**turned, width)
-            };
-            let product = Product { factors, count, terms, rows, columns, stride: columns };
-            sink.take_product(panel.weights.start, product, gradients);
+                let product = dense_gradients(panel, values, (deltas, batch), &mut scratch.turned);
+                sink.take_product(start, product, &mut scratch.gradients);
+            }
+        }
+        let gradients = match batch {
+            1 => deltas,
+            _ => row_sums(deltas, batch, scratch.gradients.at_least(self.len())),
+        };
+        sink.take_biases(self.weight_count(), gradients);
+    }
+
+    #[inline(never)]
+    fn sparse_gradients(
+        &self,
+        mut start: usize,
+        picks: Picks<'_>,
+        deltas: &[f32],
+        sink: &mut impl Sink,
+        scratch: &mut Scratch,
+    ) {
+        let (batch, lists) =
+            (picks.columns, (CHUNK * self.len() / picks.indices.len().max(1)).max(1));
+        for (chunk, deltas) in deltas.chunks(lists * batch).enumerate() {
+            let picks = picks.lists(chunk * lists..chunk * lists + deltas.len() / batch);
+            let gradients = scratch.gradients.at_least(picks.indices.len());
+            match self.stage.per_dendrite {
+                true => picks.dots_in_pairs(&scratch.dendrite_deltas[start * batch..], gradients),
+                false => picks.dots(deltas, gradients),
+            }
+            sink.take(start, gradients);
+            start += gradients.len();
         }
     }
+}
+
+/// Each weight's gradient is one chain over the batch of its source's values and its deltas.
+#[inline(always)]
+fn dense_gradients<'a>(
+    panel: &Panel,
+    values: Values<'a>,
+    (deltas, terms): (&'a [f32], usize),
+    turned: &'a mut Buffer,
+) -> Product<'a> {
+    let (width, sources) = (panel.width(), values.rows.len() / terms);
+    let (factors, count, rows, columns) = if width == 1 {
+        (deltas, 1, values.by_sample, sources)
+    } else if terms == 1 {
+        (values.rows, sources, deltas, width)
+    } else {
+        let turned = turned.at_least(deltas.len());
+        transpose(deltas, width, terms, turned, width);
+        (values.rows, sources, &*turned, width)
+    };
+    Product { factors, count, terms, rows, columns }
+}
+
+#[inline(never)]
+fn row_sums<'a>(rows: &[f32], batch: usize, sums: &'a mut [f32]) -> &'a [f32] {
+    with_simd!(_ => for (total, row) in sums.iter_mut().zip(rows.chunks_exact(batch)) {
+        *total = sum(row);
+    });
+    sums
 }

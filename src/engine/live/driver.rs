@@ -85,7 +85,7 @@ impl Driver {
 
     async fn inspect(&self, id: NeuronId) -> Result<NeuronSnapshot, Error> {
         let neuron = self.network.neuron(id)?;
-        let ask = |group: &mut Group| (group.last(0).0, group.parameters_mut().to_vec());
+        let ask = |group: &mut Group| (group.lone().last(0).0, group.parameters_mut().to_vec());
         let (value, mut weights) = self.tasks.visit(self.plan.address(neuron), ask).await?;
         Ok(NeuronSnapshot {
             value: neuron.input_synapse().map_or(value, |_| self.inputs[neuron.index()]),
@@ -106,7 +106,7 @@ impl Driver {
     }
 
     async fn stop(mut self) -> Result<Network, Error> {
-        self.tasks.stop().await?.iter().for_each(|group| group.write_to(&mut self.network));
+        self.tasks.stop().await?.iter().for_each(|group| group.lone().write_to(&mut self.network));
         Ok(self.network)
     }
 }

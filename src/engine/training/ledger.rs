@@ -25,18 +25,19 @@ pub(super) struct Tally {
 impl Tally {
     pub fn plus(&self, groups: &[Group], network: &Network) -> Self {
         let mut total = self.clone();
-        for layer in groups.chunk_by(|a, b| a.layer() == b.layer()) {
+        let tiers: Vec<_> = groups.iter().flat_map(Group::tiers).collect();
+        for layer in tiers.chunk_by(|a, b| a.layer() == b.layer()) {
             let name = network.layers[layer[0].layer()].name.clone();
             let staleness = total.staleness.entry(name).or_default();
-            for group in layer {
-                let signals = group.signals();
+            for tier in layer {
+                let signals = tier.signals();
                 total.signals += signals;
-                *staleness += group.staleness();
+                *staleness += tier.staleness();
                 if let Some(traffic) =
-                    group.traffic().filter(|_| signals.delivered > 0 || signals.dropped > 0)
+                    tier.traffic().filter(|_| signals.delivered > 0 || signals.dropped > 0)
                 {
                     total.traffic.merge(traffic);
-                    *total.received.entry(NeuronId(group.ids()[0])).or_default() +=
+                    *total.received.entry(NeuronId(tier.ids()[0])).or_default() +=
                         traffic.signals().delivered;
                 }
             }

@@ -38,7 +38,7 @@ impl Training {
     /// Learns the other ranks' weights and counts.
     pub(super) fn catch_up(&mut self) -> Result<(), RuntimeError> {
         let Some(cluster) = &self.course.venue.cluster else { return Ok(()) };
-        let shares: Vec<_> = self.host.actors.iter().map(|group| group.share()).collect();
+        let shares: Vec<_> = self.host.tiers().map(|tier| tier.share()).collect();
         let all =
             cluster.share(&(shares, Tally::default().plus(&self.host.actors, &self.network)))?;
         self.elsewhere = Tally::default();

@@ -55,7 +55,7 @@ impl Training {
 
     /// Each neuron's state, without its counts: those belong to the tally.
     pub(super) fn states(&self) -> Result<BTreeMap<NeuronId, NeuronState>, Error> {
-        let all = self.host.actors.iter().flat_map(|group| group.ids().iter().zip(group.states()));
+        let all = self.host.tiers().flat_map(|tier| tier.ids().iter().zip(tier.states()));
         let without_counts = all.map(|(&id, mut state)| {
             state.inbox.traffic = Traffic::default();
             (NeuronId(id), state)
@@ -69,12 +69,11 @@ impl Training {
         states: &BTreeMap<NeuronId, NeuronState>,
     ) -> Result<(), RunError> {
         let steps = self.steps();
-        for group in &mut self.host.actors {
+        for tier in self.host.actors.iter_mut().flat_map(|group| group.tiers_mut()) {
             // Input neurons have no state on `pool`, where they have no actor.
             let state = |&id: &u32| states.get(&NeuronId(id)).cloned().unwrap_or_default();
-            let ours: Vec<_> = group.ids().iter().map(state).collect();
-            group
-                .restore(&ours, steps)
+            let ours: Vec<_> = tier.ids().iter().map(state).collect();
+            tier.restore(&ours, steps)
                 .ok_or_else(|| RunError::OtherRun("other neuron state".into()))?;
         }
         Ok(())

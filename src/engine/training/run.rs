@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::Saver;
 use super::ledger::{History, Tally};
 use super::{Epoch, Report, Settings, Stop, Stopping};
-use crate::actor::backprop::{Group, Teacher};
+use crate::actor::backprop::{Group, Teacher, Tier};
 use crate::actor::{Control, Failure, Signals, Staleness};
 use crate::engine::cast::Venue;
 use crate::engine::{Evaluation, RunError};
@@ -104,7 +104,7 @@ impl Training {
     /// The network as it is now. A crashed neuron sends nothing, so its outgoing weights are 0.
     pub fn network(&self) -> Network {
         let mut network = self.network.clone();
-        self.host.actors.iter().for_each(|group| group.write_to(&mut network));
+        self.host.tiers().for_each(|tier| tier.write_to(&mut network));
         let Some(step) =
             self.steps().checked_sub(1).filter(|_| !self.course.settings.faults.is_empty())
         else {
@@ -125,8 +125,8 @@ impl Training {
         let mut signals = self.records.tally.signals;
         signals += self.elsewhere.signals;
         signals.sent += self.teacher.progress.sent;
-        self.host.actors.iter().for_each(|group| signals += group.signals());
-        let unread: u64 = self.host.actors.iter().map(Group::unread).sum();
+        self.host.tiers().for_each(|tier| signals += tier.signals());
+        let unread: u64 = self.host.tiers().map(Tier::unread).sum();
         signals.in_flight = match self.host.sim() {
             Some(sim) => sim.in_flight() + unread,
             None if self.is_sound => unread,
@@ -328,7 +328,7 @@ impl Training {
 
     /// Brings `self.network` up to date, crashed neurons' weights included.
     pub(super) fn sync(&mut self) {
-        self.host.actors.iter().for_each(|group| group.write_to(&mut self.network));
+        self.host.tiers().for_each(|tier| tier.write_to(&mut self.network));
     }
 
     pub(super) fn check_sound(&self) -> Result<(), RunError> {

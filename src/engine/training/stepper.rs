@@ -144,8 +144,9 @@ impl Stepper {
 
     fn by_id(&self, envelope: &Envelope) -> Envelope {
         let actors = &self.training.host.actors;
-        let id =
-            |address: u32| actors.get(address as usize).map_or(address, |group| group.ids()[0]);
+        let id = |address: u32| {
+            actors.get(address as usize).map_or(address, |group| group.lone().ids()[0])
+        };
         Envelope { from: id(envelope.from), to: id(envelope.to), ..*envelope }
     }
 }

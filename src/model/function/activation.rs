@@ -3,7 +3,7 @@
 use std::any::Any;
 use std::ops::RangeInclusive;
 
-use crate::kernel::{exp, tanh, with_simd};
+use crate::kernel::{Finite, exp, tanh, with_simd};
 
 /// Turns a neuron's sum into the value it emits.
 ///
@@ -50,29 +50,35 @@ pub trait Activation: Any + Send + Sync {
         1.0
     }
 
-    /// [`value`](Self::value) for many sums, compiled for SIMD.
+    /// [`value`](Self::value) for many sums, compiled for SIMD. False if one is not finite.
     #[doc(hidden)]
-    fn values(&self, sums: &[f32], values: &mut [f32]) {
-        with_simd!(_ => for (value, sum) in values.iter_mut().zip(sums) {
-            *value = self.value(*sum);
-        });
+    fn values(&self, sums: &[f32], values: &mut [f32]) -> bool {
+        with_simd!(_ => {
+            let mut finite = Finite::default();
+            for (value, sum) in values.iter_mut().zip(sums) {
+                *value = finite.see(self.value(*sum));
+            }
+            finite.holds()
+        })
     }
 
-    /// Multiplies errors by their slopes, compiled for SIMD.
+    /// Multiplies errors by their slopes, likewise.
     #[doc(hidden)]
-    fn deltas(&self, sums: &[f32], values: &[f32], errors: &mut [f32], is_output: bool) {
+    fn deltas(&self, sums: &[f32], values: &[f32], errors: &mut [f32], is_output: bool) -> bool {
         with_simd!(_ => {
+            let mut finite = Finite::default();
             let all = errors.iter_mut().zip(sums.iter().zip(values));
             if is_output {
                 for (error, (sum, value)) in all {
-                    *error *= self.output_slope(*sum, *value);
+                    *error = finite.see(*error * self.output_slope(*sum, *value));
                 }
             } else {
                 for (error, (sum, value)) in all {
-                    *error *= self.slope(*sum, *value);
+                    *error = finite.see(*error * self.slope(*sum, *value));
                 }
             }
-        });
+            finite.holds()
+        })
     }
 }
 

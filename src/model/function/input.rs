@@ -2,6 +2,8 @@
 
 use std::any::Any;
 
+use crate::kernel::{sum, with_simd};
+
 /// Collects a neuron's weighted inputs into one number, to which the bias is then added.
 ///
 /// `weighted` holds weight times value for each dendrite, in order, and is never empty: a neuron
@@ -15,6 +17,26 @@ pub trait InputFunction: Any + Send + Sync {
 
     /// Writes the derivative of the collected input by each weighted input.
     fn slopes(&self, weighted: &[f32], slopes: &mut [f32]);
+
+    /// [`collect`](Self::collect) for one sample after another, compiled for SIMD.
+    #[doc(hidden)]
+    fn collect_all(&self, weighted: &[f32], sums: &mut [f32]) {
+        let samples = weighted.chunks_exact(weighted.len() / sums.len());
+        with_simd!(_ => for (sum, weighted) in sums.iter_mut().zip(samples) {
+            *sum = self.collect(weighted);
+        });
+    }
+
+    /// Each sample's [`slopes`](Self::slopes) times its delta, likewise.
+    #[doc(hidden)]
+    fn share_all(&self, weighted: &[f32], deltas: &[f32], shares: &mut [f32]) {
+        let dendrites = weighted.len() / deltas.len();
+        let samples = weighted.chunks_exact(dendrites).zip(shares.chunks_exact_mut(dendrites));
+        with_simd!(_ => for ((weighted, shares), delta) in samples.zip(deltas) {
+            self.slopes(weighted, shares);
+            shares.iter_mut().for_each(|share| *share *= delta);
+        });
+    }
 }
 
 /// The sum of the weighted inputs. Layers that use nothing else run on the SIMD kernels.
@@ -26,10 +48,12 @@ impl InputFunction for WeightedSum {
         "sum".into()
     }
 
+    #[inline(always)]
     fn collect(&self, weighted: &[f32]) -> f32 {
-        crate::kernel::sum(weighted)
+        sum(weighted)
     }
 
+    #[inline(always)]
     fn slopes(&self, _: &[f32], slopes: &mut [f32]) {
         slopes.fill(1.0);
     }
@@ -44,10 +68,12 @@ impl InputFunction for Mean {
         "mean".into()
     }
 
+    #[inline(always)]
     fn collect(&self, weighted: &[f32]) -> f32 {
         WeightedSum.collect(weighted) / weighted.len() as f32
     }
 
+    #[inline(always)]
     fn slopes(&self, weighted: &[f32], slopes: &mut [f32]) {
         slopes.fill(1.0 / weighted.len() as f32);
     }
@@ -62,15 +88,28 @@ impl InputFunction for Max {
         "max".into()
     }
 
+    #[inline(always)]
     fn collect(&self, weighted: &[f32]) -> f32 {
-        weighted.iter().copied().fold(f32::NEG_INFINITY, f32::max)
+        // Eight at a time, as the order makes no difference. A NaN never wins.
+        let larger = |most: f32, input: f32| if input > most { input } else { most };
+        let ((eights, rest), mut lanes) = (weighted.as_chunks::<8>(), [f32::NEG_INFINITY; 8]);
+        for eight in eights {
+            lanes = std::array::from_fn(|lane| larger(lanes[lane], eight[lane]));
+        }
+        let most = rest.iter().copied().fold(f32::NEG_INFINITY, larger);
+        let fours: [f32; 4] = std::array::from_fn(|lane| larger(lanes[lane], lanes[lane + 4]));
+        larger(larger(larger(fours[0], fours[2]), larger(fours[1], fours[3])), most)
     }
 
+    #[inline(always)]
     fn slopes(&self, weighted: &[f32], slopes: &mut [f32]) {
         let largest = self.collect(weighted);
         slopes.fill(0.0);
-        if let Some(winner) = weighted.iter().position(|&input| input == largest) {
-            slopes[winner] = 1.0;
+        // Unlike a search that stops early, this vectorises.
+        let places =
+            (0..).zip(weighted).map(|(at, &input)| if input == largest { at } else { u32::MAX });
+        if let Some(winner) = slopes.get_mut(places.fold(u32::MAX, u32::min) as usize) {
+            *winner = 1.0;
         }
     }
 }
@@ -84,10 +123,12 @@ impl InputFunction for Product {
         "product".into()
     }
 
+    #[inline(always)]
     fn collect(&self, weighted: &[f32]) -> f32 {
         weighted.iter().product()
     }
 
+    #[inline(always)]
     fn slopes(&self, weighted: &[f32], slopes: &mut [f32]) {
         // The product of all the others; dividing the whole by each would fail at zero.
         let (mut before, mut after) = (1.0, 1.0);

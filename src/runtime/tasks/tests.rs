@@ -54,8 +54,11 @@ fn cast(schedule: Schedule) -> (Fabric, Vec<Group>, Teacher) {
     };
     let plan = Arc::new(Plan::new(&network, 1, true, Some(learning)));
     let placement = Placement::lone(&network);
-    let groups: Vec<_> =
-        placement.groups.iter().map(|(l, n)| Group::new(&plan, &network, *l, n.clone())).collect();
+    let groups: Vec<_> = placement
+        .groups
+        .iter()
+        .map(|members| Group::new(&plan, &network, members.clone()))
+        .collect();
     let fabric =
         Fabric { routes: placement.routes(&plan), homes: vec![0; groups.len()], observer: None };
     let data = Dataset::from_slices(&[0., 1., 1., 0., 1., 1.], 2, &[1., 1., 0.], 1).unwrap();
@@ -67,7 +70,7 @@ fn cast(schedule: Schedule) -> (Fabric, Vec<Group>, Teacher) {
 
 fn digest(groups: &[Group]) -> String {
     let mut network = network();
-    groups.iter().for_each(|group| group.write_to(&mut network));
+    groups.iter().for_each(|group| group.lone().write_to(&mut network));
     network.weights_digest()
 }
 
@@ -107,7 +110,7 @@ fn every_interleaving_of_a_pipeline_delivers_every_signal() {
         let groups = train(Schedule::Pipelined { in_flight: 3, keep_weights: true });
         let count = |of: fn(&Group) -> u64| groups.iter().map(of).sum::<u64>();
         assert_eq!(
-            [count(|g| g.signals().sent), count(|g| g.signals().delivered)],
+            [count(|g| g.lone().signals().sent), count(|g| g.lone().signals().delivered)],
             [STEPS * 10; 2]
         );
     });

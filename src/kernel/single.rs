@@ -1,0 +1,87 @@
+//! Dense products for one sample or one neuron, where each weight is used once.
+
+use super::lanes::{Lanes, MAX_VECTORS, Strips, cover, each_non_zero};
+use super::{Finite, with_simd};
+
+/// Writes `factors[0] * rows[0] + factors[1] * rows[1] + ...` to `out`, which is as long as a row.
+/// With `resume`, each chain goes on from what is there.
+#[inline(never)]
+pub(crate) fn accumulate(factors: &[f32], rows: &[f32], out: &mut [f32], resume: bool) {
+    let columns = out.len();
+    cover(&mut Accumulate { factors, rows, out, resume }, columns, MAX_VECTORS);
+}
+
+/// Subtracts `rate * factors[r] * row` from each row `r` of `weights`. False means that a weight
+/// may no longer be finite.
+#[inline(never)]
+pub(crate) fn descend(factors: &[f32], row: &[f32], weights: &mut [f32], rate: f32) -> bool {
+    let mut descend = Descend { factors, row, weights, rate, finite: true };
+    cover(&mut descend, row.len(), MAX_VECTORS);
+    descend.finite
+}
+
+/// [`descend`] for one factor, which needs no strips.
+#[inline]
+pub(crate) fn descend_along(row: &[f32], factor: f32, weights: &mut [f32], rate: f32) -> bool {
+    with_simd!(_ => {
+        let mut finite = Finite::default();
+        for (weight, value) in weights.iter_mut().zip(row) {
+            *weight = finite.see((factor * value).mul_add(-rate, *weight));
+        }
+        finite.holds()
+    })
+}
+
+struct Accumulate<'a> {
+    factors: &'a [f32],
+    rows: &'a [f32],
+    out: &'a mut [f32],
+    resume: bool,
+}
+
+impl Strips for Accumulate<'_> {
+    #[inline(always)]
+    fn strip<L: Lanes, const N: usize, const ROWS: usize>(
+        &mut self,
+        lanes: L,
+        start: usize,
+        width: usize,
+    ) {
+        let (factors, rows, columns) = (self.factors, self.rows, self.out.len());
+        let out = &mut self.out[start..start + width];
+        let mut sums = if self.resume { lanes.load_row(out) } else { [lanes.splat(0.0); N] };
+        each_non_zero!(lanes, factors, |term| {
+            let at = term * columns + start;
+            lanes.add_scaled(&mut sums, factors[term], &lanes.load_row(&rows[at..at + width]));
+        });
+        L::store_row(sums, out);
+    }
+}
+
+struct Descend<'a> {
+    factors: &'a [f32],
+    row: &'a [f32],
+    weights: &'a mut [f32],
+    rate: f32,
+    finite: bool,
+}
+
+impl Strips for Descend<'_> {
+    #[inline(always)]
+    fn strip<L: Lanes, const N: usize, const ROWS: usize>(
+        &mut self,
+        lanes: L,
+        start: usize,
+        width: usize,
+    ) {
+        let (factors, weights, rate) = (self.factors, &mut *self.weights, self.rate);
+        let (columns, row) = (self.row.len(), lanes.load_row::<N>(&self.row[start..start + width]));
+        let mut total = lanes.splat(0.0);
+        each_non_zero!(lanes, factors, |index| {
+            let (at, mut gradient) = (index * columns + start, [lanes.splat(0.0); N]);
+            lanes.add_scaled(&mut gradient, factors[index], &row);
+            lanes.descend(&mut weights[at..at + width], rate, &gradient, &mut total);
+        });
+        self.finite &= L::is_finite(total);
+    }
+}
