@@ -1,5 +1,6 @@
 //! Why an actor could not go on.
 
+use std::any::Any;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -58,8 +59,16 @@ impl fmt::Display for Wait {
 #[inline(always)]
 pub(crate) fn catch_panic<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     // A run ends at its first failure, so state left half-written is never used.
-    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| match panic.downcast::<String>() {
+    match catch_unwind(AssertUnwindSafe(work)) {
+        Ok(result) => Ok(result),
+        Err(panic) => Err(message_of(panic)),
+    }
+}
+
+#[cold]
+fn message_of(panic: Box<dyn Any + Send>) -> String {
+    match panic.downcast::<String>() {
         Ok(message) => *message,
         Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or("no message").to_owned(),
-    })
+    }
 }

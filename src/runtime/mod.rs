@@ -167,7 +167,10 @@ fn announce<M>(to: Address, delivery: &Delivery<M>, outbox: &dyn Outbox<M>) {
 
 #[inline]
 fn guarded(step: u64, work: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
-    catch_panic(work).unwrap_or_else(|message| {
-        Err(Failure { step, phase: 0, neuron: None, cause: Box::new(Cause::Panic(message)) })
-    })
+    catch_panic(work).unwrap_or_else(|message| Err(panicked(step, message)))
+}
+
+#[cold]
+fn panicked(step: u64, message: String) -> Failure {
+    Failure { step, phase: 0, neuron: None, cause: Box::new(Cause::Panic(message)) }
 }

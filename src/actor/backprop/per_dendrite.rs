@@ -17,7 +17,12 @@ pub(super) type Sources<'a> = [Option<Picks<'a>>];
 impl Layout {
     #[inline(always)]
     pub fn sources<'a>(&'a self, heard: &'a impl Heard, batch: usize) -> Vec<Option<Picks<'a>>> {
-        self.panels.iter().map(|panel| self.picks(panel, heard.values(panel)?, batch)).collect()
+        // An iterator's closure would keep the caller's `heard` out of its registers.
+        let mut sources = Vec::with_capacity(self.panels.len());
+        for panel in &self.panels {
+            sources.push(heard.values(panel).and_then(|values| self.picks(panel, values, batch)));
+        }
+        sources
     }
 
     /// Where one neuron's weights are, link by link. All the links are sparse.

@@ -28,8 +28,12 @@ impl<H: Heard> Turn<'_, H> {
             layout.gradients(heard, (deltas, batch), &mut held, scratch);
             let late = &mut body.extras().late;
             late.push_back((finished_before, held));
-            let is_due = late.len() > learning.schedule.delay() as usize;
-            let Some((then, due)) = late.pop_front_if(|_| is_due) else { return Ok(()) };
+            let due = if late.len() > learning.schedule.delay() as usize {
+                late.pop_front()
+            } else {
+                None
+            };
+            let Some((then, due)) = due else { return Ok(()) };
             finished_before = then;
             let (mut sink, weights) = (body.optimizing(learning), layout.weight_count());
             sink.take(0, &due[..weights]);

@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::dendrites::Context;
+use super::learning::Pairings;
 use super::message::{ORDERS, VOLLEYS, Volley};
 use super::{Block, Snapshot, SynapseState};
 use crate::actor::fault::FaultFilter;
@@ -41,6 +42,7 @@ pub(crate) struct Group {
 pub(crate) struct Scratch {
     firing: Vec<u32>,
     volley: Volley,
+    pairings: Pairings,
 }
 
 impl Group {
@@ -96,7 +98,7 @@ impl Actor for Group {
     fn handle(
         &mut self,
         delivery: Delivery<Volley>,
-        Scratch { firing, volley }: &mut Scratch,
+        Scratch { firing, volley, pairings }: &mut Scratch,
         outbox: &mut dyn Outbox<Volley>,
     ) -> Result<(), Failure> {
         let mut context = Context {
@@ -105,6 +107,7 @@ impl Actor for Group {
             observer: outbox.observer(),
             signals: &mut self.signals,
             traffic: &mut self.traffic,
+            pairings,
         };
         if delivery.channel == ORDERS {
             self.until = delivery.step;

@@ -9,6 +9,7 @@
 
 mod block;
 mod calendar;
+mod delivery;
 mod dendrites;
 mod group;
 mod learning;

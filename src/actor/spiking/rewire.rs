@@ -65,10 +65,11 @@ impl Dendrites {
 
     fn flights(&self) -> Vec<Flight> {
         let store = &self.store;
-        let flights = self.calendar.iter().flat_map(|(arrival, parcel)| {
-            let Parcel { sender: source, lag, value, weight, .. } = *parcel;
+        let flights = self.calendar.iter().flat_map(|(day, parcel)| {
+            let (Parcel { sender: source, lag, value, .. }, arrival) = (*parcel, day.step);
             let row = store.row(source).start;
-            parcel.synapses().map(move |index| {
+            parcel.synapses().enumerate().map(move |(offset, index)| {
+                let weight = day.sent_weights(parcel).map_or(f64::NAN, |weights| weights[offset]);
                 let (target, delay) = (store.target(index), store.delay(index));
                 let is_twin =
                     |&other: &usize| (store.target(other), store.delay(other)) == (target, delay);
@@ -92,15 +93,15 @@ impl Dendrites {
     fn schedule(&mut self, flights: &[Flight], signals: &mut Signals) {
         let placed = flights.iter().filter_map(|flight| {
             let mut twins = self.store.twins(flight.source, flight.target, flight.delay);
-            Some((twins.nth(flight.twin as usize)? as u32, flight))
+            Some((twins.nth(flight.twin as usize)?, flight))
         });
         let mut placed: Vec<_> = placed.collect();
         signals.dropped += (flights.len() - placed.len()) as u64;
         placed.sort_by_key(|&(index, flight)| (flight.arrival, flight.sent, index));
         self.calendar = Calendar::default();
         for (first, &Flight { source: sender, sent, arrival, value, weight, .. }) in placed {
-            let lag = (arrival - sent) as u32;
-            self.calendar.push(arrival, Parcel { first, count: 1, sender, lag, value, weight });
+            let parcel = Parcel::new(first..first + 1, sender, (arrival - sent) as u32, value);
+            self.calendar.push(arrival, parcel, (!weight.is_nan()).then_some(&[weight]));
         }
     }
 

@@ -136,14 +136,30 @@ impl Store {
         });
         starts.pop();
         store.starts = starts;
-        let mut sorted = Vec::new();
-        for row in (0..rows).filter(|_| delay.is_none()) {
-            let synapses = store.starts[row] as usize..store.starts[row + 1] as usize;
-            sorted.extend(synapses.clone().map(|index| store.get(0, index)));
-            sorted.sort_by_key(|synapse| synapse.delay);
-            synapses.zip(sorted.drain(..)).for_each(|(index, synapse)| store.put(index, &synapse));
+        if delay.is_none() {
+            store.sort_by_delay();
         }
         store
+    }
+
+    fn sort_by_delay(&mut self) {
+        fn reorder<T: Copy>(all: &mut [T], row: &Range<usize>, order: &[u64], spare: &mut Vec<T>) {
+            let Some(row) = all.get_mut(row.clone()) else { return };
+            spare.clear();
+            spare.extend(order.iter().map(|&key| row[key as u32 as usize]));
+            row.copy_from_slice(spare);
+        }
+        let (mut order, mut shorts, mut weights, mut traces) = (vec![], vec![], vec![], vec![]);
+        for row in self.starts.windows(2).map(|ends| ends[0] as usize..ends[1] as usize) {
+            order.clear();
+            let delays = self.delays[row.clone()].iter();
+            order.extend(delays.zip(0..).map(|(&delay, at)| u64::from(delay) << 32 | at));
+            order.sort_unstable();
+            reorder(&mut self.targets, &row, &order, &mut shorts);
+            reorder(&mut self.delays, &row, &order, &mut shorts);
+            reorder(&mut self.weights, &row, &order, &mut weights);
+            reorder(&mut self.traces, &row, &order, &mut traces);
+        }
     }
 
     #[inline(always)]

@@ -31,7 +31,7 @@ const DENSE: f64 = 0.05;
 const CACHED_BLOCK: usize = 3584;
 
 /// A thread pays when it has this many nanoseconds of work between exchanges.
-const WORTHWHILE_NS: f64 = 4_000.0;
+const WORTHWHILE_NS: f64 = 900.0;
 
 #[derive(Clone, Default)]
 pub(super) struct Options {
@@ -318,7 +318,10 @@ fn worthwhile_threads(plan: &Plan, window: u64, is_lone: bool) -> usize {
         let ns = if projection.learning.is_some() { 20.0 } else { 1.0 };
         projection.in_degree() * projection.targets.len() as f64 * activity * ns
     });
-    let inputs = plan.inputs.iter().map(|input| input.targets.len() as f64);
+    let inputs = plan
+        .inputs
+        .iter()
+        .map(|input| input.targets.len() as f64 * if input.noise > 0.0 { 3.0 } else { 1.0 });
     let ns = f64::from(plan.neurons()) * 0.7 + inputs.sum::<f64>() + synapses.sum::<f64>();
     (ns * window as f64 / WORTHWHILE_NS) as usize
 }

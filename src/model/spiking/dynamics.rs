@@ -141,7 +141,7 @@ impl<M: NeuronModel> Dynamics for Neurons<M> {
         let model = |index: usize| &self.neurons[(offset + index).min(self.neurons.len() - 1)];
         let current = |index: usize| [currents.get(index).copied().unwrap_or(0.0)];
         let singly = |neurons: Range<usize>, columns: &mut Columns, firing: &mut _| {
-            advance::<M, 1>(model, current, columns, neurons, firing);
+            advance::<M, 1>(|index| [model(index)], current, columns, neurons, firing);
         };
         let lanes = |first: usize| -> [f64; LANES] {
             currents.get(first..).and_then(<[f64]>::first_chunk).copied().unwrap_or_default()
@@ -153,12 +153,15 @@ impl<M: NeuronModel> Dynamics for Neurons<M> {
                 // A local copy cannot alias the columns, so its constants stay in registers.
                 let model = shared.clone();
                 if currents.is_empty() {
-                    advance::<M, LANES>(|_| &model, |_| [0.0; LANES], columns, head..tail, firing);
+                    advance::<M, LANES>(|_| [&model; LANES], |_| [0.0; LANES], columns, head..tail, firing);
                 } else {
-                    advance::<M, LANES>(|_| &model, lanes, columns, head..tail, firing);
+                    advance::<M, LANES>(|_| [&model; LANES], lanes, columns, head..tail, firing);
                 }
             }),
-            _ => singly(head..tail, columns, firing),
+            own => dispatch!(self.level, _simd => {
+                let models = |first: usize| own[offset + first..].as_chunks::<LANES>().0[0].each_ref();
+                advance::<M, LANES>(models, lanes, columns, head..tail, firing);
+            }),
         }
         singly(tail..len, columns, firing);
     }
@@ -177,7 +180,7 @@ impl<M: NeuronModel> Dynamics for Neurons<M> {
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "indices of constant range unroll")]
 fn advance<'a, M: NeuronModel, const N: usize>(
-    model: impl Fn(usize) -> &'a M,
+    models: impl Fn(usize) -> [&'a M; N],
     currents: impl Fn(usize) -> [f64; N],
     columns: &mut Columns,
     neurons: Range<usize>,
@@ -204,15 +207,16 @@ fn advance<'a, M: NeuronModel, const N: usize>(
         let mut any = false;
         while chunk < count && !any {
             let first = neurons.start + chunk * N;
-            let (mut states, current) = (load(&chunks, chunk), currents(first));
+            let (mut states, current, models) =
+                (load(&chunks, chunk), currents(first), models(first));
             let synaptic = match M::INTAKE {
                 Intake::Summed => std::mem::replace(&mut chunks[variables][chunk], [0.0; N]),
                 Intake::Currents { .. } => [0.0; N],
             };
             for lane in 0..N {
                 let drive = Drive { synaptic: synaptic[lane], current: current[lane] };
-                model(first + lane).integrate(&mut states[lane], drive);
-                any |= model(first + lane).fires(&states[lane]);
+                models[lane].integrate(&mut states[lane], drive);
+                any |= models[lane].fires(&states[lane]);
             }
             for variable in 0..variables {
                 for lane in 0..N {
@@ -225,10 +229,10 @@ fn advance<'a, M: NeuronModel, const N: usize>(
             // Reading the states again keeps the loop above from holding them lane by lane.
             let last = std::hint::black_box(chunk - 1);
             let (first, states) = (neurons.start + last * N, load(&chunks, last));
-            let (mut fired, mut found) = ([0; N], 0);
+            let (models, mut fired, mut found) = (models(first), [0; N], 0);
             for lane in 0..N {
                 fired[found % N] = (first + lane) as u32;
-                found += usize::from(model(first + lane).fires(&states[lane]));
+                found += usize::from(models[lane].fires(&states[lane]));
             }
             firing.extend(&fired[..found]);
         }

@@ -56,8 +56,10 @@ pub struct Pairing {
 pub(crate) trait Learning: Send + Sync {
     fn time_constants(&self) -> [f64; 2];
     fn weight_range(&self) -> [f64; 2];
-    fn on_pre(&self, weight: f64, pairing: Pairing) -> f64;
-    fn on_post(&self, weight: f64, pre_trace: f64) -> f64;
+    /// One signal on many synapses, each with its target's trace.
+    fn on_pres(&self, weights: &mut [f64], pre: f64, posts: &[f64]);
+    /// Spikes of targets, each as the place of a weight and the presynaptic trace.
+    fn on_posts(&self, weights: &mut [f64], spikes: &[(usize, f64)]);
 }
 
 impl<R: PlasticityRule> Learning for R {
@@ -69,12 +71,16 @@ impl<R: PlasticityRule> Learning for R {
         PlasticityRule::weight_range(self)
     }
 
-    fn on_pre(&self, weight: f64, pairing: Pairing) -> f64 {
-        PlasticityRule::on_pre(self, weight, pairing)
+    fn on_pres(&self, weights: &mut [f64], pre: f64, posts: &[f64]) {
+        for (weight, &post) in weights.iter_mut().zip(posts) {
+            *weight = self.on_pre(*weight, Pairing { pre, post });
+        }
     }
 
-    fn on_post(&self, weight: f64, pre_trace: f64) -> f64 {
-        PlasticityRule::on_post(self, weight, pre_trace)
+    fn on_posts(&self, weights: &mut [f64], spikes: &[(usize, f64)]) {
+        for &(index, pre_trace) in spikes {
+            weights[index] = self.on_post(weights[index], pre_trace);
+        }
     }
 }
 
@@ -170,10 +176,12 @@ impl<const MULTIPLICATIVE: bool> PlasticityRule for Stdp<MULTIPLICATIVE> {
         [self.limit.min(0.0), self.limit.max(0.0)]
     }
 
+    #[inline]
     fn on_pre(&self, weight: f64, pairing: Pairing) -> f64 {
         self.moved(weight, -self.alpha * self.scaled(weight, self.mu_minus) * pairing.post)
     }
 
+    #[inline]
     fn on_post(&self, weight: f64, pre_trace: f64) -> f64 {
         self.moved(weight, self.scaled(self.limit - weight, self.mu_plus) * pre_trace)
     }
@@ -230,6 +238,7 @@ impl PlasticityRule for Hebb {
         self.range
     }
 
+    #[inline]
     fn on_pre(&self, weight: f64, Pairing { pre, post }: Pairing) -> f64 {
         (weight + self.rate * pre * post).clamp(self.range[0], self.range[1])
     }
@@ -254,6 +263,7 @@ impl PlasticityRule for Oja {
         [self.tau; 2]
     }
 
+    #[inline]
     fn on_pre(&self, weight: f64, Pairing { pre, post }: Pairing) -> f64 {
         weight + self.rate * post * (pre - post * weight)
     }

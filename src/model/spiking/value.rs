@@ -144,6 +144,7 @@ impl Distribution {
     }
 }
 
+#[inline(always)]
 pub(crate) fn gaussian([mean, deviation]: [f64; 2], stream: &mut Stream) -> f64 {
     let standard: f64 = StandardNormal.sample(stream);
     mean + deviation * standard

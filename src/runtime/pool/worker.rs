@@ -4,9 +4,9 @@ use std::borrow::BorrowMut;
 
 use super::Opening;
 use super::post::{Desk, Exchange, Post, home};
-use crate::actor::Failure;
 use crate::actor::protocol::{Actor, Address, COORDINATOR, Coordinator, Delivery, Route};
-use crate::runtime::{coordinate, guarded};
+use crate::actor::{Failure, catch_panic};
+use crate::runtime::{coordinate, panicked};
 
 /// Aligned, so that neighbouring workers share no cache line.
 #[repr(align(128))]
@@ -15,6 +15,8 @@ pub(super) struct Worker<A: Actor> {
     listeners: Vec<Vec<Address>>,
     scratch: A::Scratch,
     pub desk: Desk<A::Message>,
+    /// How many of its listeners have had the message at the front of the queue.
+    handed: usize,
 }
 
 impl<A: Actor> Worker<A> {
@@ -27,7 +29,7 @@ impl<A: Actor> Worker<A> {
             .iter()
             .map(|route| route.listeners.iter().copied().filter(is_here).map(position).collect());
         let desk = Desk::new(worker, routes, homes);
-        Self { listeners: listeners.collect(), scratch: A::Scratch::default(), desk }
+        Self { listeners: listeners.collect(), scratch: A::Scratch::default(), desk, handed: 0 }
     }
 }
 
@@ -71,29 +73,39 @@ impl<'a, A: Actor, H: BorrowMut<A>> Shift<'a, A, H> {
     }
 
     fn drain(&mut self, exchange: &Exchange<A::Message>) {
-        let Self { worker: Worker { listeners, scratch, desk }, actors, coordinator, failures } =
-            self;
+        // One guard for many messages. After a panic, the run goes on until it has wound down.
+        let mut step = 0;
+        while let Err(message) = catch_panic(|| self.hand_out(exchange, &mut step)) {
+            self.failures.push(panicked(step, message));
+        }
+    }
+
+    fn hand_out(&mut self, exchange: &Exchange<A::Message>, step: &mut u64) {
+        let Self {
+            worker: Worker { listeners, scratch, desk, handed },
+            actors,
+            coordinator,
+            failures,
+        } = self;
         let mut outbox = Post { desk, exchange };
         while let Some(delivery) = outbox.desk.queue.pop_front() {
-            let step = delivery.step;
-            let mut hand = |to: Address, delivery| {
-                let outcome =
-                    guarded(step, || match (actors.get_mut(to as usize), &mut *coordinator) {
-                        (Some(actor), _) => {
-                            actor.borrow_mut().handle(delivery, scratch, &mut outbox)
-                        }
-                        (None, Some(coordinator)) => coordinator.handle(delivery, &mut outbox),
-                        (None, None) => Ok(()),
-                    });
-                if let Err(failure) = outcome {
-                    failures.push(failure);
-                }
+            let listeners = &listeners[delivery.channel as usize];
+            let Some(&to) = listeners.get(*handed) else { continue };
+            *handed += 1;
+            if *handed < listeners.len() {
+                outbox.desk.queue.push_front(delivery.clone());
+            } else {
+                *handed = 0;
+            }
+            *step = delivery.step;
+            let outcome = match (actors.get_mut(to as usize), &mut *coordinator) {
+                (Some(actor), _) => actor.borrow_mut().handle(delivery, scratch, &mut outbox),
+                (None, Some(coordinator)) => coordinator.handle(delivery, &mut outbox),
+                (None, None) => Ok(()),
             };
-            let Some((&last, others)) = listeners[delivery.channel as usize].split_last() else {
-                continue;
-            };
-            others.iter().for_each(|&to| hand(to, delivery.clone()));
-            hand(last, delivery);
+            if let Err(failure) = outcome {
+                failures.push(failure);
+            }
         }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) struct InputPlan {
     pub poisson: Option<(PoissonTable, f64)>,
     /// Each current with the first step that it acts in, ascending.
     currents: Vec<(u64, Value)>,
-    noise: f64,
+    pub noise: f64,
     current_stream: Stream,
     noise_stream: Stream,
     pub poisson_stream: Stream,
@@ -100,10 +100,17 @@ impl InputPlan {
             return if step < *self.steps.start() { *self.steps.start() } else { u64::MAX };
         }
         let next = self.currents.partition_point(|&(from, _)| from <= step);
-        if let Some((from, current)) = self.currents[..next].last() {
-            let (stream, position) = (self.current_stream.key(*from), self.targets.position(first));
-            for (position, sum) in (position.unwrap_or(0)..).zip(&mut *currents) {
-                *sum += current.at(position, &mut stream.key(position as u64));
+        match self.currents[..next].last() {
+            None => {}
+            Some((_, Value::Constant(current))) => {
+                currents.iter_mut().for_each(|sum| *sum += current)
+            }
+            Some((from, current)) => {
+                let (stream, position) =
+                    (self.current_stream.key(*from), self.targets.position(first));
+                for (position, sum) in (position.unwrap_or(0)..).zip(&mut *currents) {
+                    *sum += current.at(position, &mut stream.key(position as u64));
+                }
             }
         }
         if self.noise > 0.0 {
