@@ -169,12 +169,16 @@ impl Graph {
     }
 
     pub(super) fn dendrites(&self, node: usize) -> usize {
+        self.links(node).map(|link| link.0).sum()
+    }
+
+    /// For each link, a node's dendrites on it and whether it is sparse.
+    pub(super) fn links(&self, node: usize) -> impl Iterator<Item = (usize, bool)> + '_ {
         let layer = &self.layers[self.nodes[node].layer];
-        let counts = layer.links.iter().map(|(source, wiring)| match wiring {
-            Some(wiring) => wiring.row(node - layer.nodes.start).len(),
-            None => self.layers[*source].nodes.len(),
-        });
-        counts.sum()
+        layer.links.iter().map(move |(source, wiring)| match wiring {
+            Some(wiring) => (wiring.row(node - layer.nodes.start).len(), true),
+            None => (self.layers[*source].nodes.len(), false),
+        })
     }
 
     /// The nodes that listen to one, each with the number of its dendrite, in the order in which

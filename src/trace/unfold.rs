@@ -12,7 +12,9 @@ use super::{Graph, Trace, TraceError};
 use crate::actor::Rule;
 use crate::actor::fault::Direction;
 use crate::kernel::dense::Product;
+use crate::kernel::sparse::Picks;
 use crate::kernel::sum;
+use crate::kernel::transpose::transpose;
 
 /// Reads the steps of a range, starting at the latest opening that is early enough.
 pub(super) struct Unfolder<'a> {
@@ -156,8 +158,13 @@ impl<'a> Unfolder<'a> {
                     Change::Derived(expected) => {
                         let inputs = inputs(step, node, &mut self.shared_inputs)?;
                         let learner = self.neurons.get_mut(&node).filter(|_| !deltas.is_empty());
-                        let derived =
-                            learner.and_then(|learner| learner.learn(self.rule, &inputs, &deltas));
+                        let derived = learner.and_then(|learner| {
+                            learner.learn(
+                                self.rule,
+                                &gradients(graph.links(node), &inputs, &deltas),
+                                &deltas,
+                            )
+                        });
                         if derived != Some(expected) {
                             let (neuron, step) = (graph.title(node), step.number);
                             return Err(damaged(format!(
@@ -207,28 +214,49 @@ impl Learner {
         Ok(Self { weights: parameters.0.into(), updates, moments: moments.into(), feedback })
     }
 
-    /// Applies one update with the neuron's own kernels, and gives the checksum of the result.
-    fn learn(&mut self, rule: Rule, inputs: &[f32], deltas: &[f32]) -> Option<u32> {
+    /// Applies one update and gives the checksum of the result.
+    fn learn(&mut self, rule: Rule, gradients: &[f32], deltas: &[f32]) -> Option<u32> {
         let len = self.weights.len();
         if self.moments.len() != rule.moments() * len {
             return None;
         }
-        let (columns, mut gradients) = (len - 1, vec![0.0; len - 1]);
-        if columns > 0 {
-            let product =
-                Product { factors: deltas, count: 1, terms: deltas.len(), rows: inputs, columns };
-            product.store(&mut gradients, false);
-        }
+        let columns = len - 1;
         let next = self.updates.checked_add(1)?;
         let update = rule.after(std::mem::replace(&mut self.updates, next));
         let (weights, bias) = Arc::make_mut(&mut self.weights).split_at_mut(columns);
         let mut moments =
             self.moments.chunks_exact_mut(len).map(|moment| moment.split_at_mut(columns));
         let [first, second] = [(); 2].map(|()| moments.next().unwrap_or_default());
-        update.apply(weights, &gradients, first.0, second.0);
+        update.apply(weights, gradients, first.0, second.0);
         update.without_decay().apply(bias, &[sum(deltas)], first.1, second.1);
         Some(checksum(&self.weights))
     }
+}
+
+/// A neuron's gradients by its own kernels: dense and sparse links add a batch up in different
+/// orders.
+fn gradients(
+    links: impl Iterator<Item = (usize, bool)>,
+    inputs: &[f32],
+    deltas: &[f32],
+) -> Vec<f32> {
+    let (samples, columns) = (deltas.len(), inputs.len() / deltas.len());
+    let (mut gradients, mut rows, mut first) = (vec![0.0; columns], Vec::new(), 0);
+    Product { factors: deltas, count: 1, terms: samples, rows: inputs, columns }
+        .store(&mut gradients, false);
+    for (count, is_sparse) in links {
+        if is_sparse && count > 0 {
+            if rows.is_empty() {
+                rows.resize(inputs.len(), 0.0);
+                transpose(inputs, samples, columns, &mut rows, samples);
+            }
+            let indices: Vec<u32> = (first as u32..).take(count).collect();
+            Picks { starts: &[0, count as u32], indices: &indices, rows: &rows, columns: samples }
+                .dots(deltas, &mut gradients[first..first + count]);
+        }
+        first += count;
+    }
+    gradients
 }
 
 /// What a node's dendrites brought, sample by sample.

@@ -78,6 +78,8 @@ fn every_derived_number_is_the_one_the_neuron_used() {
     let trainers = [
         trainer().batch(1),
         trainer().optimizer(Optimizer::adam(0.01).weight_decay(0.01)).batch(5).epochs(6),
+        // From eight samples on, sparse and dense links add their gradients up differently.
+        trainer().batch(11).epochs(10),
         trainer().optimizer(Optimizer::sgd(0.05).momentum(0.9)),
         trainer().optimizer(Optimizer::rprop()).batch(24).epochs(30),
         trainer().schedule(Schedule::Stale(2)),
