@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-use super::{DataError, Schema, Target};
+use super::{DataError, Scaling, Schema, Target};
 use crate::kernel::random::Stream;
+use crate::kernel::with_simd;
 
 /// The most classes that a target may have.
 pub const MAX_CLASSES: usize = 100_000;
@@ -191,6 +192,30 @@ impl Dataset {
         }
     }
 
+    /// Fills `out` with the inputs of one of `rows` after another, scaled in the same pass.
+    #[inline]
+    pub(crate) fn write_scaled(
+        &self,
+        rows: impl Iterator<Item = usize>,
+        scaling: Option<&Scaling>,
+        mut out: &mut [f32],
+    ) {
+        let width = self.input_count();
+        with_simd!(_ => for row in rows {
+            let Some(out) = out.split_off_mut(..width) else { break };
+            match (scaling, &self.table.inputs, self.span(row, width)) {
+                (None, ..) => self.write_inputs(row, out),
+                (Some(scaling), Inputs::Numbers(values), span) => {
+                    scaling.write_inputs(out.iter_mut().zip(values[span].iter().copied()));
+                }
+                (Some(scaling), Inputs::Bytes(bytes), span) => {
+                    let values = bytes[span].iter().map(|&byte| f32::from(byte));
+                    scaling.write_inputs(out.iter_mut().zip(values));
+                }
+            }
+        });
+    }
+
     /// Copies a row's unscaled targets, a class as one-hot. Without targets it writes nothing.
     ///
     /// # Panics
@@ -206,6 +231,30 @@ impl Dataset {
                 out.fill(0.0);
                 out[classes[self.stored_row(row)] as usize] = 1.0;
             }
+        }
+    }
+
+    /// Fills `out` with the scaled targets of one of `rows` after another.
+    #[inline]
+    pub(crate) fn write_scaled_targets(
+        &self,
+        rows: &[u32],
+        scaling: &Scaling,
+        mut out: &mut [f32],
+    ) {
+        let width = self.target_count();
+        // One call clears the whole batch; a few numbers are not worth a call for each row.
+        if let Targets::Classes(_) = self.table.targets {
+            out.fill(0.0);
+        }
+        for &row in rows {
+            let Some(out) = out.split_off_mut(..width) else { break };
+            match (&self.table.targets, self.stored_row(row as usize), &mut *out) {
+                (Targets::Classes(classes), stored, out) => out[classes[stored] as usize] = 1.0,
+                (Targets::Numbers(values), stored, [only]) => *only = values[stored],
+                (.., out) => self.write_targets(row as usize, out),
+            }
+            scaling.scale_targets(out);
         }
     }
 

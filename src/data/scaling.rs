@@ -227,18 +227,27 @@ impl Scaling {
     /// Fills one row's missing inputs and scales them all.
     #[inline(always)]
     pub fn scale_inputs(&self, row: &mut [f32]) {
+        self.write_inputs(row.iter_mut().map(|slot| {
+            let raw = *slot;
+            (slot, raw)
+        }));
+    }
+
+    /// The same, from each raw value to the slot that comes with it.
+    #[inline(always)]
+    pub(super) fn write_inputs<'a>(&self, row: impl Iterator<Item = (&'a mut f32, f32)>) {
         let Vectors { input_offsets, input_factors, input_fills, .. } = &self.vectors;
         let filled = |value: f32, fill: f32| if value.is_nan() { fill } else { value };
         if !self.maps_inputs {
-            return row
-                .iter_mut()
-                .zip(input_fills)
-                .for_each(|(value, &fill)| *value = filled(*value, fill));
+            for ((slot, raw), &fill) in row.zip(input_fills) {
+                *slot = filled(raw, fill);
+            }
+            return;
         }
-        for (((value, &fill), offset), factor) in
-            row.iter_mut().zip(input_fills).zip(input_offsets).zip(input_factors)
+        for ((((slot, raw), &fill), offset), factor) in
+            row.zip(input_fills).zip(input_offsets).zip(input_factors)
         {
-            *value = (filled(*value, fill) - offset) * factor;
+            *slot = (filled(raw, fill) - offset) * factor;
         }
     }
 

@@ -72,7 +72,10 @@ impl Predictor {
         RunError::check_outputs(&self.network, outputs.len())?;
         self.run(
             1,
-            |_, row| row.copy_from_slice(inputs),
+            |network, _, row| {
+                row.copy_from_slice(inputs);
+                with_simd!(_ => scale(network, row));
+            },
             |network, _, emitted| {
                 outputs.copy_from_slice(emitted);
                 read_out(network, outputs);
@@ -86,7 +89,7 @@ impl Predictor {
         let mut all = Vec::with_capacity(data.len() * self.network.output_count());
         self.run(
             data.len(),
-            |row, inputs| data.write_inputs(row, inputs),
+            |network, first, inputs| data.write_scaled(first.., network.scaling(), inputs),
             |network, _, emitted| {
                 read_out(network, emitted);
                 all.extend_from_slice(emitted);
@@ -100,7 +103,9 @@ impl Predictor {
         check_columns(&self.network, data)?;
         RunError::check_outputs(&self.network, data.target_count())?;
         let mut scorer = super::evaluation::Scorer::new(data);
-        let write = |row, inputs: &mut [f32]| data.write_inputs(row, inputs);
+        let write = |network: &Network, first, inputs: &mut [f32]| {
+            data.write_scaled(first.., network.scaling(), inputs)
+        };
         self.run(data.len(), write, |network, row, emitted| scorer.add(network, row, emitted))?;
         Ok(scorer.finish())
     }
@@ -109,7 +114,7 @@ impl Predictor {
     fn run(
         &mut self,
         rows: usize,
-        write: impl Fn(usize, &mut [f32]) + Sync,
+        write: impl Fn(&Network, usize, &mut [f32]) + Sync,
         mut take: impl FnMut(&Network, usize, &mut [f32]) + Send,
     ) -> Result<(), Error> {
         let network = &self.network;
@@ -119,12 +124,7 @@ impl Predictor {
             Some(cast) => cast,
             None => slot.insert(Cast::new(network, &self.venue, is_bulk)?),
         };
-        let write = |row, inputs: &mut [f32]| {
-            with_simd!(_ => {
-                write(row, inputs);
-                scale(network, inputs);
-            });
-        };
+        let write = |first, inputs: &mut [f32]| write(network, first, inputs);
         let take = |row, emitted: &mut [f32]| take(network, row, emitted);
         let mut reader = Reader::new(plan, reading, rows, write, take);
         let failures = host.run(&mut reader);

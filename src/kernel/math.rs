@@ -80,6 +80,23 @@ pub(crate) fn first_not_finite(values: &[f32]) -> Option<usize> {
     if fine { None } else { values.iter().position(|value| !value.is_finite()) }
 }
 
+/// Eight at a time, as the order makes no difference. A NaN never wins.
+#[inline(always)]
+pub(crate) fn largest(values: &[f32]) -> f32 {
+    let larger = |most: f32, value: f32| if value > most { value } else { most };
+    let (eights, rest) = values.as_chunks::<8>();
+    let most = rest.iter().copied().fold(f32::NEG_INFINITY, larger);
+    if eights.is_empty() {
+        return most;
+    }
+    let mut lanes = [most; 8];
+    for eight in eights {
+        lanes = std::array::from_fn(|lane| larger(lanes[lane], eight[lane]));
+    }
+    let fours: [f32; 4] = std::array::from_fn(|lane| larger(lanes[lane], lanes[lane + 4]));
+    larger(larger(fours[0], fours[2]), larger(fours[1], fours[3]))
+}
+
 /// Adds up along a batch: eight interleaved sums, then what is left over, in order.
 #[inline(always)]
 pub(crate) fn sum(values: &[f32]) -> f32 {

@@ -15,11 +15,12 @@ pub(crate) mod single;
 pub(crate) mod sparse;
 pub(crate) mod transpose;
 
-pub(crate) use math::{Finite, first_not_finite, sum};
+pub(crate) use math::{Finite, first_not_finite, largest, sum};
 pub use math::{exp, tanh};
 
 /// Evaluates `$body` compiled for the best instruction set that this processor has.
 ///
+/// It takes what it uses by value: through a reference, each store would have them loaded again.
 /// On x86 that is AVX2 or the baseline; each further level would add a copy of every kernel.
 macro_rules! with_simd {
     ($simd:pat => $body:expr) => {{
@@ -29,7 +30,7 @@ macro_rules! with_simd {
             (Some(token), _) => fearless_simd::Simd::vectorize(
                 token,
                 #[inline(always)]
-                || {
+                move || {
                     let $simd = token;
                     $body
                 },

@@ -69,11 +69,14 @@ impl Picks<'_> {
     }
 
     #[inline(always)]
-    fn dots_by_list<S: Simd>(&self, simd: S, columns: usize, others: &[f32], out: &mut [f32]) {
+    fn dots_by_list<S: Simd>(self, simd: S, columns: usize, others: &[f32], out: &mut [f32]) {
         for (list, other) in others.chunks_exact(columns).enumerate() {
             let (indices, out) = (&self.indices[self.range(list)], &mut out[self.range(list)]);
             if other.iter().all(|&value| value == 0.0) {
                 out.fill(0.0);
+            } else if let [other] = *other {
+                let picks = indices.iter().zip(out);
+                picks.for_each(|(&index, out)| *out = self.rows[index as usize] * other);
             } else if columns <= 4 || indices.len() < 4 {
                 for (&index, out) in indices.iter().zip(out) {
                     [*out] = self.dots_of(simd, [index], other);
@@ -89,6 +92,7 @@ impl Picks<'_> {
         }
     }
 
+    /// For one pick or four.
     #[inline(always)]
     fn dots_of<S: Simd, const N: usize>(
         &self,
@@ -98,7 +102,8 @@ impl Picks<'_> {
     ) -> [f32; N] {
         let mut rows = [other; N];
         for index in 0..N {
-            rows[index] = &self.rows[picks[index] as usize * other.len()..][..other.len()];
+            let at = picks[index] as usize * other.len();
+            rows[index] = &self.rows[at..at + other.len()];
         }
         let (eights, rest) = other.as_chunks::<8>();
         let mut dots = [0.0; N];
@@ -113,7 +118,7 @@ impl Picks<'_> {
             }
             match lanes[..] {
                 [a, b, c, d] => dots.copy_from_slice(&add_lanes_of_four([a, b, c, d])),
-                _ => dots = lanes.map(|lanes| add_lanes(lanes.to_array())),
+                _ => dots[0] = add_lanes(lanes[0].to_array()),
             }
         }
         for at in other.len() - rest.len()..other.len() {
@@ -163,7 +168,10 @@ impl Accumulate<'_> {
                 lanes.add_scaled(&mut sums[$list], $weight, &lanes.load_row(&rows[at..at + width]));
             }};
         }
-        let heads = terms.map(|(indices, weights)| (&indices[..shortest], &weights[..shortest]));
+        let mut heads = terms;
+        for (indices, weights) in &mut heads {
+            (*indices, *weights) = (&indices[..shortest], &weights[..shortest]);
+        }
         for at in 0..shortest {
             for (list, (indices, weights)) in heads.iter().enumerate() {
                 add_term!(list, indices[at], weights[at]);

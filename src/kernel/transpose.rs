@@ -8,7 +8,10 @@ use super::with_simd;
 #[inline]
 pub(crate) fn transpose(from: &[f32], rows: usize, columns: usize, to: &mut [f32], stride: usize) {
     if columns == 1 || rows == 1 && stride == 1 {
-        return to[..from.len()].copy_from_slice(from);
+        return match from {
+            [only] => to[0] = *only,
+            _ => to[..from.len()].copy_from_slice(from),
+        };
     }
     turn(from, rows, columns, to, stride);
 }

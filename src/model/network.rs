@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::function::{Activation, InputFunction, Loss, Shared};
+use super::function::{Activation, InputFunction, Loss, Shared, WeightedSum};
 use super::{Blueprint, Layer, ModelError, NetworkBuilder, Neuron, Projection, Synapse};
 use crate::data::{Scaling, Schema};
 
@@ -76,6 +76,13 @@ pub(crate) struct LayerData {
     /// Each neuron's last value and delta; empty before any run.
     pub last: Vec<(f32, f32)>,
     pub runs: Vec<Run>,
+}
+
+impl LayerData {
+    /// Whether some input function is not the weighted sum.
+    pub fn sees_each_input(&self) -> bool {
+        self.runs.iter().any(|run| run.input.downcast::<WeightedSum>().is_none())
+    }
 }
 
 /// The last values are a record of a run, not part of the model.

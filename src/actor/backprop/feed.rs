@@ -7,7 +7,7 @@ use crate::actor::{Cause, Failure};
 use crate::kernel::transpose::transpose;
 
 impl Plan {
-    /// Posts `batch` samples, each written by `write`.
+    /// Posts `batch` samples, which `write` supplies some at a time, given the first's position.
     #[inline]
     pub(super) fn feed(
         &self,
@@ -28,9 +28,7 @@ impl Plan {
             const BAND: usize = 16;
             let bands = signal.turned.sized(inputs * batch).chunks_mut(BAND * inputs);
             for (first, band) in (0..).step_by(BAND).zip(bands) {
-                (first..)
-                    .zip(band.chunks_exact_mut(inputs))
-                    .for_each(|(sample, row)| write(sample, row));
+                write(first, band);
                 transpose(band, band.len() / inputs, inputs, &mut rows[first..], batch);
             }
         });
@@ -45,6 +43,9 @@ impl Plan {
                 .iter()
                 .zip(signal.rows.iter())
                 .for_each(|(&slot, value)| outputs[slot] = *value);
+        }
+        if slots.iter().copied().eq(0..self.outputs.len()) {
+            return transpose(&signal.rows, slots.len(), signal.batch, outputs, slots.len());
         }
         for (&slot, row) in slots.iter().zip(signal.rows.chunks_exact(signal.batch)) {
             let samples = outputs.chunks_exact_mut(self.outputs.len());

@@ -1,6 +1,7 @@
 //! The actors of a trained network: groups of neurons, and their coordinators.
 
 mod backward;
+mod cost;
 mod feed;
 mod flight;
 mod forward;
@@ -23,8 +24,9 @@ mod tier;
 mod update;
 mod whole;
 
+pub(crate) use cost::Job;
 pub(crate) use group::Group;
-pub(crate) use placement::{Placement, worthwhile_threads};
+pub(crate) use placement::Placement;
 pub(crate) use plan::{Learning, Plan};
 pub(crate) use reader::{Reader, Reading};
 pub(crate) use state::NeuronState;

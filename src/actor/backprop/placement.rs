@@ -3,20 +3,14 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::cost::cut;
 use super::group::Members;
 use super::plan::{Plan, Topic};
 use crate::actor::protocol::{Address, COORDINATOR, Route};
 use crate::model::Network;
 
-/// Groups end on multiples of this, so that their rows of weights fill whole cache lines.
-const GRAIN: usize = 16;
-
-/// Work is counted in dense synapses times samples. A share smaller than this takes less time than
-/// handing it to another thread.
-const LEAST_SHARE: usize = 120_000;
-
-/// Deltas bring their weights, and taking one to another core costs about this much work.
-const WEIGHT_FARE: usize = 16;
+/// The dendrites' own deltas that a group may hold and still find in its core's cache.
+const CACHED_SHARES: usize = 1 << 16;
 
 /// The groups of a run, in the order of their addresses.
 pub(crate) struct Placement {
@@ -25,33 +19,6 @@ pub(crate) struct Placement {
     pub homes: Vec<usize>,
     /// Each group's rank.
     pub ranks: Vec<usize>,
-}
-
-fn work(network: &Network, layer: usize, batch: usize) -> usize {
-    let projections = network.projections[network.incoming(layer)].iter();
-    let synapses = projections.map(|p| p.weights.len() * if p.sparse.is_some() { 4 } else { 1 });
-    synapses.sum::<usize>().saturating_mul(batch)
-}
-
-/// How many threads the heaviest layer can keep busy, if splitting pays at all.
-pub(crate) fn worthwhile_threads(
-    network: &Network,
-    batch: usize,
-    lone: bool,
-    learns: bool,
-) -> usize {
-    let sent_back = network.projections.iter().filter(|projection| learns && projection.source > 0);
-    let fares = WEIGHT_FARE * sent_back.map(|projection| projection.weights.len()).sum::<usize>();
-    let all = (1..network.layers.len()).map(|layer| work(network, layer, batch));
-    if all.fold(0, usize::saturating_add) < fares {
-        return 1;
-    }
-    let shares = (1..network.layers.len()).map(|layer| {
-        let (work, neurons) = (work(network, layer, batch), network.layers[layer].ids.len());
-        // Tasks change threads one by one, so it is the single neuron that must be worth it.
-        if lone && work / neurons < LEAST_SHARE / 8 { 1 } else { work / LEAST_SHARE }
-    });
-    shares.max().unwrap_or(1)
 }
 
 impl Placement {
@@ -64,39 +31,42 @@ impl Placement {
     }
 
     /// Splits each layer evenly among the ranks, and each rank's part among as many of its threads
-    /// as that can keep busy, or into groups of `size`. If that splits nothing, one group takes all.
+    /// as that can keep busy, or into groups of `size`. If no split pays, one group takes all.
     pub fn split(
         network: &Network,
         plan: &Plan,
         (ranks, threads): (usize, usize),
         size: Option<usize>,
     ) -> Self {
-        let mut placement = Self { groups: Vec::new(), homes: Vec::new(), ranks: Vec::new() };
-        for layer in 1..network.layers.len() {
-            let neurons = network.layers[layer].ids.len();
-            let shares = (work(network, layer, plan.batch) / ranks / LEAST_SHARE).clamp(1, threads);
-            for rank in 0..ranks {
-                let part = rank * neurons / ranks..(rank + 1) * neurons / ranks;
-                let size = size
-                    .unwrap_or_else(|| part.len().max(1).div_ceil(shares).next_multiple_of(GRAIN));
-                for (share, first) in part.clone().step_by(size).enumerate() {
-                    placement.groups.push(Members::Part(
-                        layer,
-                        first..part.end.min(first.saturating_add(size)),
-                    ));
-                    placement.homes.push(share % threads);
-                    placement.ranks.push(rank);
-                }
-            }
-        }
+        let job = plan.job(network);
         // Only messages can wait out a delay, or hold each dendrite's own delta.
         let needs_messages =
             network.has_delays() || plan.stages.iter().any(|stage| stage.per_dendrite);
-        let is_split = ranks > 1 || size.is_some() || placement.homes.iter().any(|&home| home > 0);
-        match needs_messages || is_split {
-            true => placement,
-            false => Self { groups: vec![Members::Whole], homes: vec![0], ranks: vec![0] },
+        if !needs_messages && ranks == 1 && size.is_none() && !job.gains_from(threads) {
+            return Self { groups: vec![Members::Whole], homes: vec![0], ranks: vec![0] };
         }
+        let mut placement = Self { groups: Vec::new(), homes: Vec::new(), ranks: Vec::new() };
+        for (layer, stage) in plan.stages.iter().enumerate().skip(1) {
+            let neurons = stage.ids.len();
+            let shares = if size.is_some() { 1 } else { job.best_split(layer, ranks, threads).0 };
+            let links = plan.links[stage.incoming.clone()].iter();
+            let dendrites: usize = links.map(|link| link.synapses(&(0..1)).len()).sum();
+            let cached = (CACHED_SHARES / (dendrites * plan.batch).max(1)).max(1);
+            let most =
+                size.unwrap_or(if stage.per_dendrite && plan.learns() { cached } else { neurons });
+            for rank in 0..ranks {
+                let part = rank * neurons / ranks..(rank + 1) * neurons / ranks;
+                for (home, share) in cut(part, shares).enumerate() {
+                    for (turn, first) in share.clone().step_by(most).enumerate() {
+                        let neurons = first..share.end.min(first.saturating_add(most));
+                        placement.groups.push(Members::Part(layer, neurons));
+                        placement.homes.push(if size.is_some() { turn % threads } else { home });
+                        placement.ranks.push(rank);
+                    }
+                }
+            }
+        }
+        placement
     }
 
     /// The senders and listeners of every channel.

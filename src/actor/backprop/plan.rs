@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::cost::Job;
 use super::signal::Signal;
 use crate::actor::fault::{FaultError, FaultFilter, Faults, Members};
 use crate::actor::optimizer::Rule;
 use crate::actor::protocol::{Address, Channel, Outbox};
 use crate::actor::{Feedback, Observer, Schedule};
-use crate::model::function::{Loss, Shared, WeightedSum};
+use crate::model::function::{Loss, Shared};
 use crate::model::{Network, Neuron, Role, Run, SparseWiring};
 
 pub(crate) struct Plan {
@@ -174,8 +175,7 @@ impl Plan {
         let (mut stages, mut links) = (Vec::<Stage>::new(), Vec::new());
         let mut first_address = 0;
         for (target, layer) in network.layers.iter().enumerate() {
-            let per_dendrite =
-                layer.runs.iter().any(|r| r.input.downcast::<WeightedSum>().is_none());
+            let per_dendrite = layer.sees_each_input();
             let start = links.len();
             let link = |source: usize,
                         delay: u32,
@@ -269,6 +269,12 @@ impl Plan {
     #[inline(always)]
     pub(super) fn observer<'a>(&self, outbox: &'a dyn Outbox<Signal>) -> Option<&'a dyn Observer> {
         self.filter.as_ref().and_then(|_| outbox.observer())
+    }
+
+    /// Its work on `network`, which it was made from.
+    pub fn job<'a>(&self, network: &'a Network) -> Job<'a> {
+        let moments = self.learning.map(|learning| learning.rule.moments());
+        Job { network, batch: self.batch, moments }
     }
 
     /// Whether it is for training.

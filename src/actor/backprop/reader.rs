@@ -13,7 +13,7 @@ pub(crate) struct Reading {
     outputs: Buffer,
 }
 
-/// Feeds `rows` samples a batch at a time. `write` supplies each, and `take` gets what the output
+/// Feeds `rows` samples a batch at a time. `write` supplies some from a row on, and `take` gets what the output
 /// neurons emitted for it.
 pub(crate) struct Reader<'a, W, T> {
     plan: &'a Plan,

@@ -96,4 +96,8 @@ impl Sink for Buffer {
     fn take(&mut self, start: usize, gradients: &[f32]) {
         self[start..][..gradients.len()].copy_from_slice(gradients);
     }
+
+    fn take_product(&mut self, start: usize, product: Product<'_>, _: &mut Buffer) {
+        product.store(&mut self[start..][..product.count * product.columns], false);
+    }
 }

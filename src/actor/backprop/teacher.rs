@@ -12,9 +12,9 @@ use crate::actor::protocol::{Coordinator, Delivery, Outbox};
 use crate::actor::{Cause, Event, Failure, catch_panic};
 use crate::data::{Dataset, Scaling};
 use crate::kernel::buffer::Buffer;
+use crate::kernel::first_not_finite;
 use crate::kernel::random::Stream;
 use crate::kernel::transpose::transpose;
-use crate::kernel::{first_not_finite, with_simd};
 
 /// Lets another thread follow a run and stop it. Clones control the same run.
 #[derive(Clone, Debug, Default)]
@@ -176,20 +176,13 @@ impl Teacher {
             (&self.lessons, self.progress.clock.max(self.next_feed));
         self.next_feed = time + 1;
         let rows = Self::rows(&self.epoch, self.lessons.batch, step);
-        if let Some(observer) = outbox.observer() {
-            let width = self.plan.outputs.len();
-            let targets = self.targets.sized(rows.len() * width);
-            for (&row, targets) in rows.iter().zip(targets.chunks_exact_mut(width)) {
-                data.write_targets(row as usize, targets);
-                scaling.scale_targets(targets);
-            }
+        if let Some(observer) = self.plan.observer(outbox) {
+            let targets = self.targets.sized(rows.len() * self.plan.outputs.len());
+            data.write_scaled_targets(rows, scaling, targets);
             observer.observe(&Event::Fed { step, time, rows, targets });
         }
-        self.plan.feed((step, time), rows.len(), outbox, |sample, inputs| {
-            with_simd!(_ => {
-                data.write_inputs(rows[sample] as usize, inputs);
-                scaling.scale_inputs(inputs);
-            });
+        self.plan.feed((step, time), rows.len(), outbox, |first, inputs| {
+            data.write_scaled(rows[first..].iter().map(|&row| row as usize), Some(scaling), inputs);
         });
     }
 
@@ -204,18 +197,10 @@ impl Teacher {
         let (plan, Lessons { data, scaling, .. }) = (&*self.plan, &self.lessons);
         let (rows, width) = (Self::rows(&self.epoch, self.lessons.batch, step), plan.outputs.len());
         let Batch { outputs, span, .. } = &self.batches[slot];
-        let (targets, errors) = (self.targets.sized(width), self.errors.sized(outputs.len()));
-        let total = catch_panic(|| {
-            let mut total = 0.0;
-            for (sample, &row) in rows.iter().enumerate() {
-                let at = sample * width..(sample + 1) * width;
-                data.write_targets(row as usize, targets);
-                scaling.scale_targets(targets);
-                total +=
-                    f64::from(plan.loss.evaluate(&outputs[at.clone()], targets, &mut errors[at]));
-            }
-            total
-        });
+        let (targets, errors) =
+            (self.targets.sized(outputs.len()), self.errors.sized(outputs.len()));
+        data.write_scaled_targets(rows, scaling, targets);
+        let total = catch_panic(|| plan.loss.evaluate_all(outputs, targets, errors, width));
         let total =
             total.map_err(|message| plan.loss_failure(step, None, Cause::Panic(message)))?;
         if !total.is_finite() || first_not_finite(errors).is_some() {
@@ -235,7 +220,7 @@ impl Teacher {
         self.progress.epoch_loss += total;
         self.progress.samples += batch as u64;
         tracing::debug!(parent: span, loss = total / batch as f64, "scored");
-        if let Some(observer) = outbox.observer() {
+        if let Some(observer) = plan.observer(outbox) {
             observer.observe(&Event::Scored { step, time, loss: total / batch as f64 });
         }
         outbox.post(Topic::Errors.channel(), step, &mut |signal| {
@@ -265,7 +250,7 @@ impl Coordinator<Signal> for Teacher {
             self.progress.clock = self.progress.clock.max(message.time + 1);
         }
         let Topic::Values(layer) = Topic::of(channel) else {
-            if let Some(observer) = outbox.observer() {
+            if let Some(observer) = self.plan.observer(outbox) {
                 observer.observe(&Event::Finished { step });
             }
             self.progress.steps += 1;

@@ -40,6 +40,8 @@ pub(super) struct Extras {
     pub inbox: Inbox,
     /// Gradients that are held back, each with the steps finished when its batch fired.
     pub late: VecDeque<(u64, Buffer)>,
+    /// The last of them to land, for its memory.
+    pub spent: Buffer,
     /// The parameters that each batch in flight saw, by step.
     pub kept: Vec<(u64, Buffer)>,
     /// What deltas go back through in feedback alignment.

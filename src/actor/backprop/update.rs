@@ -24,7 +24,8 @@ impl<H: Heard> Turn<'_, H> {
         let deltas = work.deltas(layout.len() * batch);
         let mut finished_before = work.finished_before;
         let finite = if learning.schedule.delay() > 0 {
-            let mut held = Buffer::zeros(body.parameters.len());
+            let mut held = std::mem::take(&mut body.extras().spent);
+            held.sized(body.parameters.len());
             layout.gradients(heard, (deltas, batch), &mut held, scratch);
             let late = &mut body.extras().late;
             late.push_back((finished_before, held));
@@ -38,7 +39,9 @@ impl<H: Heard> Turn<'_, H> {
             let (mut sink, weights) = (body.optimizing(learning), layout.weight_count());
             sink.take(0, &due[..weights]);
             sink.take_biases(weights, &due[weights..]);
-            sink.finite
+            let finite = sink.finite;
+            body.extras().spent = due;
+            finite
         } else if learning.rule.is_plain() {
             let rate = learning.rule.rate;
             let mut sink = Descent { parameters: &mut body.parameters, rate, finite: true };
@@ -152,7 +155,8 @@ fn dense_gradients<'a>(
 
 #[inline(never)]
 fn row_sums<'a>(rows: &[f32], batch: usize, sums: &'a mut [f32]) -> &'a [f32] {
-    with_simd!(_ => for (total, row) in sums.iter_mut().zip(rows.chunks_exact(batch)) {
+    let pairs = sums.iter_mut().zip(rows.chunks_exact(batch));
+    with_simd!(_ => for (total, row) in pairs {
         *total = sum(row);
     });
     sums

@@ -8,7 +8,7 @@ use super::ledger::Tally;
 use super::run::Course;
 use super::{Settings, Trainer, Training};
 use crate::actor::Schedule;
-use crate::actor::backprop::{Learning, Lessons, Plan, Progress, Teacher};
+use crate::actor::backprop::{Job, Learning, Lessons, Plan, Progress, Teacher};
 use crate::actor::fault::FaultError;
 use crate::data::Scaling;
 use crate::engine::RunError;
@@ -67,6 +67,7 @@ impl Trainer<'_> {
         };
         let mut venue = self.venue.resolve(needs)?;
         venue.order.get_or_insert_with(|| settings.order.seeded(settings.seed));
+        let moments = Some(settings.optimizer.rule(1).moments());
         let course = Course {
             settings: settings.clone(),
             asked: self.stopping,
@@ -76,7 +77,7 @@ impl Trainer<'_> {
                 .resumed
                 .as_ref()
                 .map_or_else(|| most_dendrites(&network), |c| c.dendrites()),
-            threads: venue.threads(&network, batch, true)?,
+            threads: venue.threads(Job { network: &network, batch, moments })?,
             venue,
             test,
             confirms_each_epoch: stopping.patience.is_some() || self.callback.is_some(),

@@ -1,5 +1,6 @@
 //! From a free graph to layers and projections.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -25,14 +26,14 @@ impl Blueprint {
     pub fn build(&self) -> Result<Network, ModelError> {
         ModelError::limit("neurons", self.neurons.len() as u128, MAX_NEURONS)?;
         self.check_inputs()?;
-        let instant = || self.synapses.iter().filter(|synapse| synapse.delay == 0);
-        let edges: Vec<_> = instant().map(|s| (s.from.0 as usize, s.to.0 as usize)).collect();
-        let depths = match depths(self.neurons.len(), &edges) {
+        let instant = self.synapses.iter().filter(|synapse| synapse.delay == 0);
+        let edges = instant.map(|synapse| (synapse.from.0 as usize, synapse.to.0 as usize));
+        let depths = match depths(self.neurons.len(), edges.clone()) {
             Ok(depths) => depths,
             Err(on_cycle) => return Err(ModelError::Cycle(self.title(NeuronId(on_cycle as u32))?)),
         };
         self.check_dangling()?;
-        let whole = in_order(self.bunches(&depths, false), self.neurons.len(), &edges);
+        let whole = in_order(self.bunches(&depths, false), self.neurons.len(), edges);
         let bunches = whole.unwrap_or_else(|| self.bunches(&depths, true));
         let layers = bunches.into_iter().map(|bunch| self.layer(bunch));
         let layers = layers.collect::<Result<Vec<_>, _>>()?;
@@ -152,8 +153,10 @@ impl Blueprint {
             let (from, to) = (places[synapse.from.0 as usize], places[synapse.to.0 as usize]);
             ((to.0, from.0, synapse.delay), to.1, from.1)
         };
-        let mut synapses = self.synapses.clone();
-        synapses.sort_unstable_by_key(key);
+        let mut synapses = Cow::from(&self.synapses);
+        if !synapses.is_sorted_by_key(key) {
+            synapses.to_mut().sort_unstable_by_key(key);
+        }
         if let Some([twin, _]) = synapses.windows(2).find(|pair| key(&pair[0]) == key(&pair[1])) {
             let (from, to) = (self.title(twin.from)?, self.title(twin.to)?);
             return Err(ModelError::DuplicateSynapse { from, to });
@@ -188,32 +191,39 @@ impl Blueprint {
 }
 
 /// The bunches sorted so that every edge leads to a later one, if they can be.
-fn in_order(bunches: Vec<Bunch>, ids: usize, edges: &[(usize, usize)]) -> Option<Vec<Bunch>> {
+fn in_order(
+    bunches: Vec<Bunch>,
+    ids: usize,
+    edges: impl Iterator<Item = (usize, usize)> + Clone,
+) -> Option<Vec<Bunch>> {
     let mut bunch_of = vec![0; ids];
     for (position, bunch) in bunches.iter().enumerate() {
         bunch.ids.iter().for_each(|id| bunch_of[id.0 as usize] = position);
     }
-    let between: Vec<_> = edges.iter().map(|&(from, to)| (bunch_of[from], bunch_of[to])).collect();
-    if between.iter().all(|(from, to)| from < to) {
+    let between = edges.map(|(from, to)| (bunch_of[from], bunch_of[to]));
+    if between.clone().all(|(from, to)| from < to) {
         return Some(bunches);
     }
     let mut ranked: Vec<_> =
-        depths(bunches.len(), &between).ok()?.into_iter().zip(bunches).collect();
+        depths(bunches.len(), between).ok()?.into_iter().zip(bunches).collect();
     ranked.sort_by_key(|(depth, _)| *depth);
     Some(ranked.into_iter().map(|(_, bunch)| bunch).collect())
 }
 
 /// The longest path to each node, or else a node on a cycle.
-fn depths(nodes: usize, edges: &[(usize, usize)]) -> Result<Vec<usize>, usize> {
+fn depths(
+    nodes: usize,
+    edges: impl Iterator<Item = (usize, usize)> + Clone,
+) -> Result<Vec<usize>, usize> {
     let (mut successors, mut waiting) = (vec![Vec::new(); nodes], vec![0_usize; nodes]);
-    for &(from, to) in edges {
-        successors[from].push(to);
+    for (from, to) in edges.clone() {
+        successors[from].push(to as u32);
         waiting[to] += 1;
     }
     let mut depths = vec![0; nodes];
     let mut ready: Vec<usize> = (0..nodes).filter(|&node| waiting[node] == 0).collect();
     while let Some(node) = ready.pop() {
-        for &next in &successors[node] {
+        for next in successors[node].iter().map(|&next| next as usize) {
             depths[next] = depths[next].max(depths[node] + 1);
             waiting[next] -= 1;
             ready.extend((waiting[next] == 0).then_some(next));
@@ -222,6 +232,6 @@ fn depths(nodes: usize, edges: &[(usize, usize)]) -> Result<Vec<usize>, usize> {
     let Some(stuck) = waiting.iter().position(|&count| count > 0) else { return Ok(depths) };
     // A stuck node may only hang off a cycle; walking back along stuck nodes ends on one.
     let mut predecessor = vec![0; nodes];
-    edges.iter().filter(|edge| waiting[edge.0] > 0).for_each(|&(from, to)| predecessor[to] = from);
+    edges.filter(|edge| waiting[edge.0] > 0).for_each(|(from, to)| predecessor[to] = from);
     Err((0..nodes).fold(stuck, |node, _| predecessor[node]))
 }

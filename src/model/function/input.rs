@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::kernel::{sum, with_simd};
+use crate::kernel::{largest, sum, with_simd};
 
 /// Collects a neuron's weighted inputs into one number, to which the bias is then added.
 ///
@@ -90,26 +90,19 @@ impl InputFunction for Max {
 
     #[inline(always)]
     fn collect(&self, weighted: &[f32]) -> f32 {
-        // Eight at a time, as the order makes no difference. A NaN never wins.
-        let larger = |most: f32, input: f32| if input > most { input } else { most };
-        let ((eights, rest), mut lanes) = (weighted.as_chunks::<8>(), [f32::NEG_INFINITY; 8]);
-        for eight in eights {
-            lanes = std::array::from_fn(|lane| larger(lanes[lane], eight[lane]));
-        }
-        let most = rest.iter().copied().fold(f32::NEG_INFINITY, larger);
-        let fours: [f32; 4] = std::array::from_fn(|lane| larger(lanes[lane], lanes[lane + 4]));
-        larger(larger(larger(fours[0], fours[2]), larger(fours[1], fours[3])), most)
+        largest(weighted)
     }
 
     #[inline(always)]
     fn slopes(&self, weighted: &[f32], slopes: &mut [f32]) {
         let largest = self.collect(weighted);
         slopes.fill(0.0);
-        // Unlike a search that stops early, this vectorises.
-        let places =
-            (0..).zip(weighted).map(|(at, &input)| if input == largest { at } else { u32::MAX });
-        if let Some(winner) = slopes.get_mut(places.fold(u32::MAX, u32::min) as usize) {
-            *winner = 1.0;
+        // Asking eight at a time vectorises.
+        let holds =
+            |eight: &[f32; 8]| eight.iter().fold(false, |any, &input| any | (input == largest));
+        let skipped = 8 * weighted.as_chunks().0.iter().take_while(|eight| !holds(eight)).count();
+        if let Some(winner) = weighted[skipped..].iter().position(|&input| input == largest) {
+            slopes[skipped + winner] = 1.0;
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use crate::kernel::{exp, sum, with_simd};
+use crate::kernel::{exp, largest, sum, with_simd};
 
 /// Compares one sample's outputs with its targets. The coordinator averages over the batch.
 pub trait Loss: Any + Send + Sync {
@@ -14,6 +14,26 @@ pub trait Loss: Any + Send + Sync {
 
     /// Turns the output neurons' values into the prediction; by default they are the prediction.
     fn read_out(&self, _outputs: &mut [f32]) {}
+
+    /// The sum of [`evaluate`](Self::evaluate) over samples of `width` outputs, compiled for SIMD.
+    #[doc(hidden)]
+    fn evaluate_all(
+        &self,
+        outputs: &[f32],
+        targets: &[f32],
+        errors: &mut [f32],
+        width: usize,
+    ) -> f64 {
+        with_simd!(_ => {
+            let (mut total, mut first) = (0.0, 0);
+            while first < outputs.len() {
+                let at = first..first + width;
+                total += f64::from(self.evaluate(&outputs[at.clone()], &targets[at.clone()], &mut errors[at]));
+                first += width;
+            }
+            total
+        })
+    }
 }
 
 /// `sum((output - target)^2) / 2`.
@@ -25,6 +45,7 @@ impl Loss for SquaredError {
         "squared".into()
     }
 
+    #[inline(always)]
     fn evaluate(&self, outputs: &[f32], targets: &[f32], errors: &mut [f32]) -> f32 {
         let mut total = 0.0;
         for (error, (output, target)) in errors.iter_mut().zip(outputs.iter().zip(targets)) {
@@ -40,9 +61,10 @@ impl Loss for SquaredError {
 pub struct CrossEntropy;
 
 /// Replaces `values` by their softmax. Gives the largest and the sum of `exp(value - largest)`.
+#[inline(always)]
 fn softmax(values: &mut [f32]) -> (f32, f32) {
     with_simd!(_ => {
-        let largest = values.iter().copied().fold(f32::NEG_INFINITY, f32::max);
+        let largest = largest(values);
         for value in values.iter_mut() {
             *value = exp(*value - largest);
         }
@@ -59,6 +81,7 @@ impl Loss for CrossEntropy {
         "cross-entropy".into()
     }
 
+    #[inline(always)]
     fn evaluate(&self, outputs: &[f32], targets: &[f32], errors: &mut [f32]) -> f32 {
         errors.copy_from_slice(outputs);
         let (largest, total) = softmax(errors);
