@@ -50,7 +50,7 @@ impl ByThreads {
 impl std::fmt::Display for ByThreads {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let [one, cores, crowded] = self.others;
-        let mark = if one.min(cores) * 1.1 < 1.0 { '!' } else { ' ' };
+        let mark = if one.min(cores).min(crowded) * 1.1 < 1.0 { '!' } else { ' ' };
         write!(f, "{one:5.2}{cores:5.2}{crowded:5.2}{mark}")
     }
 }

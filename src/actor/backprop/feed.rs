@@ -20,12 +20,17 @@ impl Plan {
         let topic = if self.lone { Topic::Feed } else { Topic::Values(0) };
         outbox.post(topic.channel(), step, &mut |signal| {
             (signal.batch, signal.time) = (batch, time);
-            let rows = signal.rows.sized(inputs * batch);
             if batch == 1 {
-                return write(0, rows);
+                return write(0, signal.rows.sized(inputs));
+            }
+            // Dense groups turn the batch themselves, side by side and in their own caches.
+            if !self.feeds_rows {
+                signal.rows.sized(0);
+                return write(0, signal.turned.sized(inputs * batch));
             }
             // A band is turned while it is still in the cache.
             const BAND: usize = 16;
+            let rows = signal.rows.sized(inputs * batch);
             let bands = signal.turned.sized(inputs * batch).chunks_mut(BAND * inputs);
             for (first, band) in (0..).step_by(BAND).zip(bands) {
                 write(first, band);

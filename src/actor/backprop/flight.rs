@@ -61,6 +61,8 @@ impl Work {
 #[derive(Default)]
 pub(crate) struct Scratch {
     pub(super) turned: Buffer,
+    /// The batch with a row for each input.
+    pub(super) inputs: Buffer,
     pub(super) gradients: Buffer,
     pub(super) weights: Buffer,
     /// Each dendrite's own deltas, in the order of the weights.

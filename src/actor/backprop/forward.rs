@@ -71,8 +71,8 @@ fn add_dense(
     (batch, resume): (usize, bool),
     turned: &mut Buffer,
 ) {
-    let (width, terms) = (sums.len() / batch, values.rows.len() / batch);
-    if width == 1 {
+    let (width, terms) = (sums.len() / batch, values.by_sample.len() / batch);
+    if width == 1 && !values.rows.is_empty() {
         return single::accumulate(weights, values.rows, sums, resume);
     }
     let turned = turned.at_least(sums.len());

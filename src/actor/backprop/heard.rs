@@ -7,7 +7,7 @@ use super::signal::Signal;
 /// A layer's activations.
 #[derive(Clone, Copy)]
 pub(super) struct Values<'a> {
-    /// One row for each sender.
+    /// One row for each sender. Empty for a batch of inputs that only dense groups read.
     pub rows: &'a [f32],
     /// One row for each sample, if a dense link reads them.
     pub by_sample: &'a [f32],

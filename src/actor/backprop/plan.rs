@@ -28,6 +28,8 @@ pub(crate) struct Plan {
     pub(super) lone: bool,
     /// The synapses that the coordinator then serves in their place.
     pub(super) fed_synapses: u64,
+    /// Whether anyone needs the inputs with a row for each, and not only by sample.
+    pub(super) feeds_rows: bool,
     /// `None` for prediction.
     pub(super) learning: Option<Learning>,
     /// With one, lone neurons keep logical time and take each signal through their inbox.
@@ -224,6 +226,7 @@ impl Plan {
         let fed = network.projections().iter().filter(|projection| projection.source == 0 && !lone);
         Self {
             fed_synapses: fed.map(|projection| projection.weights.len() as u64).sum(),
+            feeds_rows: lone || links.iter().any(|link| link.source == 0 && link.wiring.is_some()),
             output_stages: (0..stages.len())
                 .filter(|&s| !stages[s].output_slots.is_empty())
                 .collect(),

@@ -92,11 +92,19 @@ impl Layout {
         scratch: &mut Scratch,
     ) {
         for panel in &self.panels {
-            let Some(values) = heard.values(panel) else { continue };
+            let Some(mut values) = heard.values(panel) else { continue };
             let (start, deltas) = (panel.weights().start, &deltas[panel.rows(batch)]);
             if let Some(picks) = self.picks(panel, values, batch) {
                 self.sparse_gradients(start, picks, deltas, sink, scratch);
             } else {
+                if values.rows.is_empty() && panel.width() > 1 {
+                    let rows = scratch.inputs.at_least(values.by_sample.len());
+                    // The link's other panels follow its first.
+                    if panel.rows(1).start == 0 {
+                        transpose(values.by_sample, batch, rows.len() / batch, rows, batch);
+                    }
+                    values.rows = rows;
+                }
                 let product = dense_gradients(panel, values, (deltas, batch), &mut scratch.turned);
                 sink.take_product(start, product, &mut scratch.gradients);
             }
@@ -140,7 +148,7 @@ fn dense_gradients<'a>(
     (deltas, terms): (&'a [f32], usize),
     turned: &'a mut Buffer,
 ) -> Product<'a> {
-    let (width, sources) = (panel.width(), values.rows.len() / terms);
+    let (width, sources) = (panel.width(), values.by_sample.len() / terms);
     let (factors, count, rows, columns) = if width == 1 {
         (deltas, 1, values.by_sample, sources)
     } else if terms == 1 {

@@ -12,7 +12,7 @@ use crate::runtime::gather::Gather;
 
 /// Tries before a waiting thread sleeps: waking a sleeper takes longer than most layers do, and a
 /// yield would give another process a whole time slice.
-pub(super) const SPINS: u32 = 4096;
+pub(super) const SPINS: u32 = 16_384;
 
 /// The worker that hosts an actor or the coordinator.
 pub(super) fn home(homes: &[usize], address: Address) -> usize {
