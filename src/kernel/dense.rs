@@ -2,7 +2,7 @@
 //!
 //! Silent neurons and blank inputs are common, so zero factors are skipped.
 
-use super::lanes::{Lanes, MAX_VECTORS, Strips, cover, each_non_zero};
+use super::lanes::{Lanes, MAX_VECTORS, Strips, cover};
 use super::{narrow, single};
 
 /// The columns of one strip. Weights stored in panels this wide are read front to back.
@@ -13,10 +13,6 @@ pub(crate) const BLOCK: usize = 64;
 
 /// From this many rows on, it pays to look at the factors and to pack the rows.
 const MANY_ROWS: usize = 12;
-
-/// A block of a narrow strip.
-#[repr(align(64))]
-struct Packed([f32; 16 * BLOCK]);
 
 /// The sums `factors[r][0] * rows[0] + factors[r][1] * rows[1] + ...` for each `r` below `count`.
 #[derive(Clone, Copy)]
@@ -82,83 +78,155 @@ impl Product<'_> {
         let spread = (0..SAMPLES)
             .map(|sample| (u64::from((sample as u32).wrapping_mul(0x9e37_79b9)) * len) >> 32);
         let zeros = spread.filter(|&at| self.factors[at as usize] == 0.0).count() as u64;
-        if zeros > SAMPLES / 4 { MAX_VECTORS } else { 2 }
+        if zeros > SAMPLES / 6 { MAX_VECTORS } else { 2 }
     }
 
-    /// One block of a strip's rows, and their stride. Rows that many tiles will
-    /// read are first copied together, as far-apart ones crowd each other out of the cache.
+    /// Goes through a strip block by block, and through each block tile by tile.
     #[inline(always)]
-    fn block<'p, const N: usize>(
-        &'p self,
-        packed: &'p mut Option<Packed>,
-        block: usize,
+    fn in_tiles<L: Lanes, const N: usize, const ROWS: usize>(
+        self,
+        lanes: L,
         (start, width): (usize, usize),
-    ) -> (&'p [f32], usize) {
-        let rows = &self.rows[block * self.columns + start..];
-        if N > 2 || self.count < MANY_ROWS || self.columns <= 16 {
-            return (rows, self.columns);
+        tiles: &mut impl Tiles<L, N>,
+    ) {
+        // Rows that many tiles will read are first copied together, as far-apart ones crowd each
+        // other out of the cache.
+        let mut packed = None;
+        let mut block = 0;
+        while block < self.terms {
+            let (rows, len) =
+                (&self.rows[block * self.columns + start..], BLOCK.min(self.terms - block));
+            let strided = Strided { lanes, rows, stride: self.columns, width };
+            if const { N <= 2 && L::WIDTH == 8 } && self.count >= MANY_ROWS {
+                let packed =
+                    &mut packed.get_or_insert_with(|| [[lanes.splat(0.0); N]; BLOCK])[..len];
+                for (term, row) in packed.iter_mut().enumerate() {
+                    *row = strided.row(term);
+                }
+                self.each_tile::<L, N, ROWS>(lanes, (block, len), &*packed, tiles);
+            } else {
+                self.each_tile::<L, N, ROWS>(lanes, (block, len), &strided, tiles);
+            }
+            block += BLOCK;
         }
-        let Packed(packed) = packed.get_or_insert_with(|| Packed([0.0; 16 * BLOCK]));
-        for (term, to) in packed.chunks_exact_mut(16).take(self.terms - block).enumerate() {
-            to[..width].copy_from_slice(&rows[term * self.columns..][..width]);
+    }
+
+    /// Takes the rows in groups of `ROWS`, then in smaller ones.
+    #[inline(always)]
+    fn each_tile<L: Lanes, const N: usize, const ROWS: usize>(
+        self,
+        lanes: L,
+        (block, len): (usize, usize),
+        rows: &(impl Terms<L, N> + ?Sized),
+        tiles: &mut impl Tiles<L, N>,
+    ) {
+        let mut first = 0;
+        // One row at a time can skip its zeros. The next row's are found while this one is added.
+        if ROWS == 1 && len >= 8 {
+            let factors_of = |row: usize| &self.factors[row * self.terms + block..][..len];
+            let mut active = lanes.non_zero(factors_of(0));
+            for row in 0..self.count {
+                let (factors, next) = (factors_of(row), factors_of((row + 1).min(self.count - 1)));
+                let (mut sums, upcoming) = (tiles.begin(lanes, row, block), lanes.non_zero(next));
+                while active != 0 {
+                    let term = active.trailing_zeros() as usize;
+                    active &= active - 1;
+                    lanes.add_scaled(&mut sums, factors[term], &rows.row(term));
+                }
+                tiles.end(lanes, row, &sums);
+                active = upcoming;
+            }
+            return;
         }
-        (packed, 16)
+        while first + ROWS <= self.count {
+            self.tile::<L, N, ROWS>(lanes, (first, block, len), rows, tiles);
+            first += ROWS;
+        }
+        if const { ROWS > 4 } && first + 4 <= self.count {
+            self.tile::<L, N, 4>(lanes, (first, block, len), rows, tiles);
+            first += 4;
+        }
+        if const { ROWS > 4 } && first + 2 <= self.count {
+            self.tile::<L, N, 2>(lanes, (first, block, len), rows, tiles);
+            first += 2;
+        }
+        while const { ROWS > 1 } && first < self.count {
+            self.tile::<L, N, 1>(lanes, (first, block, len), rows, tiles);
+            first += 1;
+        }
     }
 
     /// Adds one block of terms to the sums of rows `first..first + ROWS`.
     #[inline(always)]
-    fn add_block<L: Lanes, const N: usize, const ROWS: usize>(
-        &self,
+    fn tile<L: Lanes, const N: usize, const ROWS: usize>(
+        self,
         lanes: L,
-        sums: &mut [[L::Vector; N]; ROWS],
-        (first, block): (usize, usize),
-        ((rows, stride), width): ((&[f32], usize), usize),
+        (first, block, len): (usize, usize, usize),
+        rows: &(impl Terms<L, N> + ?Sized),
+        tiles: &mut impl Tiles<L, N>,
     ) {
-        let len = (self.terms - block).min(BLOCK);
-        let mut factors = [&self.factors[..0]; ROWS];
-        for (row, factors) in factors.iter_mut().enumerate() {
-            *factors = &self.factors[(first + row) * self.terms + block..][..len];
-        }
-        macro_rules! add_term {
-            ($term:expr) => {{
-                let row = lanes.load_row::<N>(&rows[$term * stride..][..width]);
-                for index in 0..ROWS {
-                    lanes.add_scaled(&mut sums[index], factors[index][$term], &row);
-                }
-            }};
-        }
-        // Several rows are seldom all zero at once.
-        if ROWS == 1 {
-            return each_non_zero!(lanes, factors[0], |term| add_term!(term));
+        let (mut factors, mut sums) = ([self.factors; ROWS], [[lanes.splat(0.0); N]; ROWS]);
+        for row in 0..ROWS {
+            factors[row] = &self.factors[(first + row) * self.terms + block..][..len];
+            sums[row] = tiles.begin(lanes, first + row, block);
         }
         for term in 0..len {
-            add_term!(term);
+            let row = rows.row(term);
+            for (sums, factors) in sums.iter_mut().zip(&factors) {
+                lanes.add_scaled(sums, factors[term], &row);
+            }
+        }
+        for (row, sums) in sums.iter().enumerate() {
+            tiles.end(lanes, first + row, sums);
         }
     }
 }
 
-/// Calls `$this.tile` for rows in groups of `$rows`, then in smaller ones.
-macro_rules! each_tile {
-    ($this:ident, $lanes:ident, $vectors:ident, $rows:ident, |$first:ident| $($argument:expr),*) => {{
-        let count = $this.product.count;
-        let mut $first = 0;
-        while $first + $rows <= count {
-            $this.tile::<L, $vectors, $rows>($lanes, $($argument),*);
-            $first += $rows;
-        }
-        if const { $rows > 4 } && $first + 4 <= count {
-            $this.tile::<L, $vectors, 4>($lanes, $($argument),*);
-            $first += 4;
-        }
-        if const { $rows > 4 } && $first + 2 <= count {
-            $this.tile::<L, $vectors, 2>($lanes, $($argument),*);
-            $first += 2;
-        }
-        while const { $rows > 1 } && $first < count {
-            $this.tile::<L, $vectors, 1>($lanes, $($argument),*);
-            $first += 1;
-        }
-    }};
+/// One block of a strip's rows.
+trait Terms<L: Lanes, const N: usize> {
+    fn row(&self, term: usize) -> [L::Vector; N];
+}
+
+struct Strided<'a, L> {
+    lanes: L,
+    rows: &'a [f32],
+    stride: usize,
+    width: usize,
+}
+
+impl<L: Lanes, const N: usize> Terms<L, N> for Strided<'_, L> {
+    #[inline(always)]
+    fn row(&self, term: usize) -> [L::Vector; N] {
+        self.lanes.load_row(&self.rows[term * self.stride..][..self.width])
+    }
+}
+
+impl<L: Lanes, const N: usize> Terms<L, N> for [[L::Vector; N]] {
+    #[inline(always)]
+    fn row(&self, term: usize) -> [L::Vector; N] {
+        self[term]
+    }
+}
+
+/// Where a strip's sums start from and go to.
+trait Tiles<L: Lanes, const N: usize> {
+    fn begin(&self, lanes: L, row: usize, block: usize) -> [L::Vector; N];
+    fn end(&mut self, lanes: L, row: usize, sums: &[L::Vector; N]);
+}
+
+/// A strip of a matrix that is written.
+struct Strip<'a> {
+    /// From the strip's first column on.
+    numbers: &'a mut [f32],
+    stride: usize,
+    width: usize,
+}
+
+impl Strip<'_> {
+    #[inline(always)]
+    fn row_mut(&mut self, row: usize) -> &mut [f32] {
+        &mut self.numbers[row * self.stride..][..self.width]
+    }
 }
 
 struct Store<'a> {
@@ -167,26 +235,23 @@ struct Store<'a> {
     resume: bool,
 }
 
-impl Store<'_> {
+struct Storing<'a> {
+    out: Strip<'a>,
+    resume: bool,
+}
+
+impl<L: Lanes, const N: usize> Tiles<L, N> for Storing<'_> {
     #[inline(always)]
-    fn tile<L: Lanes, const N: usize, const ROWS: usize>(
-        &mut self,
-        lanes: L,
-        (first, block): (usize, usize),
-        (start, width): (usize, usize),
-        rows: (&[f32], usize),
-    ) {
-        let out = &mut self.out[first * self.product.columns + start..];
-        let mut sums = [[lanes.splat(0.0); N]; ROWS];
-        if self.resume || block > 0 {
-            for (row, sums) in sums.iter_mut().enumerate() {
-                *sums = lanes.load_row(&out[row * self.product.columns..][..width]);
-            }
+    fn begin(&self, lanes: L, row: usize, block: usize) -> [L::Vector; N] {
+        match self.resume || block > 0 {
+            true => lanes.load_row(&self.out.numbers[row * self.out.stride..][..self.out.width]),
+            false => [lanes.splat(0.0); N],
         }
-        self.product.add_block(lanes, &mut sums, (first, block), (rows, width));
-        for (row, sums) in sums.iter().enumerate() {
-            L::store_row(*sums, &mut out[row * self.product.columns..][..width]);
-        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, _: L, row: usize, sums: &[L::Vector; N]) {
+        L::store_row(*sums, self.out.row_mut(row));
     }
 }
 
@@ -198,14 +263,9 @@ impl Strips for Store<'_> {
         start: usize,
         width: usize,
     ) {
-        // A local copy tells the compiler that writing the output changes none of the fields.
-        let mut this = Store { out: &mut *self.out, ..*self };
-        let (product, mut packed, mut block) = (this.product, None, 0);
-        while block < product.terms {
-            let rows = product.block::<N>(&mut packed, block, (start, width));
-            each_tile!(this, lanes, N, ROWS, |first| (first, block), (start, width), rows);
-            block += BLOCK;
-        }
+        let out = Strip { numbers: &mut self.out[start..], stride: self.product.columns, width };
+        let mut tiles = Storing { out, resume: self.resume };
+        self.product.in_tiles::<L, N, ROWS>(lanes, (start, width), &mut tiles);
     }
 }
 
@@ -216,22 +276,21 @@ struct Descend<'a> {
     finite: bool,
 }
 
-impl Descend<'_> {
+struct Descending<'a, L: Lanes> {
+    weights: Strip<'a>,
+    rate: f32,
+    total: L::Vector,
+}
+
+impl<L: Lanes, const N: usize> Tiles<L, N> for Descending<'_, L> {
     #[inline(always)]
-    fn tile<L: Lanes, const N: usize, const ROWS: usize>(
-        &mut self,
-        lanes: L,
-        first: usize,
-        strip: (usize, usize),
-        rows: (&[f32], usize),
-        total: &mut L::Vector,
-    ) {
-        let mut gradients = [[lanes.splat(0.0); N]; ROWS];
-        self.product.add_block(lanes, &mut gradients, (first, 0), (rows, strip.1));
-        for (row, gradient) in (first..).zip(&gradients) {
-            let weights = &mut self.weights[row * self.product.columns + strip.0..][..strip.1];
-            lanes.descend(weights, self.rate, gradient, total);
-        }
+    fn begin(&self, lanes: L, _: usize, _: usize) -> [L::Vector; N] {
+        [lanes.splat(0.0); N]
+    }
+
+    #[inline(always)]
+    fn end(&mut self, lanes: L, row: usize, gradient: &[L::Vector; N]) {
+        lanes.descend(self.weights.row_mut(row), self.rate, gradient, &mut self.total);
     }
 }
 
@@ -243,12 +302,11 @@ impl Strips for Descend<'_> {
         start: usize,
         width: usize,
     ) {
-        let mut this = Descend { weights: &mut *self.weights, ..*self };
-        let mut total = lanes.splat(0.0);
-        let (product, mut packed) = (this.product, None);
-        let rows = product.block::<N>(&mut packed, 0, (start, width));
-        each_tile!(this, lanes, N, ROWS, |first| first, (start, width), rows, &mut total);
-        self.finite &= L::is_finite(total);
+        let weights =
+            Strip { numbers: &mut self.weights[start..], stride: self.product.columns, width };
+        let mut tiles = Descending::<L> { weights, rate: self.rate, total: lanes.splat(0.0) };
+        self.product.in_tiles::<L, N, ROWS>(lanes, (start, width), &mut tiles);
+        self.finite &= L::is_finite(tiles.total);
     }
 }
 

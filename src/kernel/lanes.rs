@@ -139,6 +139,13 @@ vector_lanes!(Four, f32x4, 4);
 
 #[inline(always)]
 fn non_zero<S: Simd>(simd: S, values: &[f32]) -> u64 {
+    if let Ok(block) = <&[[f32; 8]; 8]>::try_from(values.as_chunks().0) {
+        let mut bits = 0;
+        for (index, eight) in block.iter().enumerate() {
+            bits |= f32x8::load_array_ref(simd, eight).simd_ne(0.0).to_bitmask() << (8 * index);
+        }
+        return bits;
+    }
     // The last eight may overlap those before them.
     let Some(last) = values.last_chunk() else { return (1 << values.len()) - 1 };
     let mut bits = 0;
@@ -192,28 +199,6 @@ impl<S: Simd> Lanes for One<S> {
         non_zero(self.0, values)
     }
 }
-
-/// Evaluates `$body` for the `$index` of each of `$factors`, but skips most that are zero.
-macro_rules! each_non_zero {
-    ($lanes:expr, $factors:expr, |$index:ident| $body:expr) => {{
-        let factors: &[f32] = $factors;
-        if factors.len() < 8 {
-            for $index in 0..factors.len() {
-                $body;
-            }
-        } else {
-            for (block, factors) in factors.chunks(64).enumerate() {
-                let mut active = $lanes.non_zero(factors);
-                while active != 0 {
-                    let $index = 64 * block + active.trailing_zeros() as usize;
-                    active &= active - 1;
-                    $body;
-                }
-            }
-        }
-    }};
-}
-pub(super) use each_non_zero;
 
 /// Work that is done strip by strip of its columns.
 pub(super) trait Strips {

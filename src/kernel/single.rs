@@ -1,6 +1,6 @@
 //! Dense products for one sample or one neuron, where each weight is used once.
 
-use super::lanes::{Lanes, MAX_VECTORS, Strips, cover, each_non_zero};
+use super::lanes::{Lanes, MAX_VECTORS, Strips, cover};
 use super::{Finite, with_simd};
 
 /// Writes `factors[0] * rows[0] + factors[1] * rows[1] + ...` to `out`, which is as long as a row.
@@ -30,6 +30,27 @@ pub(crate) fn descend_along(row: &[f32], factor: f32, weights: &mut [f32], rate:
         }
         finite.holds()
     })
+}
+
+/// Evaluates `$body` for the `$index` of each of `$factors`, but skips most that are zero.
+macro_rules! each_non_zero {
+    ($lanes:expr, $factors:expr, |$index:ident| $body:expr) => {{
+        let factors: &[f32] = $factors;
+        if factors.len() < 8 {
+            for $index in 0..factors.len() {
+                $body;
+            }
+        } else {
+            for (block, factors) in factors.chunks(64).enumerate() {
+                let mut active = $lanes.non_zero(factors);
+                while active != 0 {
+                    let $index = 64 * block + active.trailing_zeros() as usize;
+                    active &= active - 1;
+                    $body;
+                }
+            }
+        }
+    }};
 }
 
 struct Accumulate<'a> {

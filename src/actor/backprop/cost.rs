@@ -32,15 +32,22 @@ const LEAST_TASK: f64 = 1_500.0;
 const MAX_SHARES: usize = 128;
 
 /// What the actors of a network are to do.
-#[derive(Clone, Copy)]
 pub(crate) struct Job<'a> {
-    pub network: &'a Network,
-    pub batch: usize,
-    /// The optimizer's moments for each weight; `None` for prediction.
-    pub moments: Option<usize>,
+    network: &'a Network,
+    batch: usize,
+    moments: Option<usize>,
+    /// By layer, the synapses that leave it.
+    fan_outs: Vec<usize>,
 }
 
-impl Job<'_> {
+impl<'a> Job<'a> {
+    /// `moments` are the optimizer's for each weight; `None` for prediction.
+    pub fn new(network: &'a Network, batch: usize, moments: Option<usize>) -> Self {
+        let mut fan_outs = vec![0; network.layers.len()];
+        network.projections.iter().for_each(|p| fan_outs[p.source] += p.weights.len());
+        Self { network, batch, moments, fan_outs }
+    }
+
     /// How many threads it can keep busy.
     pub fn worthwhile_threads(&self, lone: bool) -> usize {
         let layers = 1..self.network.layers.len();
@@ -54,8 +61,8 @@ impl Job<'_> {
     /// Whether the best split among `threads` beats one group for the whole network.
     pub fn gains_from(&self, threads: usize) -> bool {
         let gains = (1..self.network.layers.len()).map(|layer| {
-            let numbers =
-                (self.size(layer) * self.batch) as f64 * self.passes() + self.sent_back(layer);
+            let numbers = (self.size(layer) * self.batch) as f64 * self.passes()
+                + 1.5 * self.sent_back(layer);
             self.best_split(layer, 1, threads).1 - MESSAGES * self.passes() - COPY * numbers
         });
         gains.sum::<f64>() > 0.0
@@ -68,7 +75,10 @@ impl Job<'_> {
         let projections = self.network.projections[self.network.incoming(layer)].iter();
         let heard: usize = projections.map(|projection| self.size(projection.source)).sum();
         let numbers = ((heard + size) * self.batch) as f64 * self.passes().sqrt();
-        let fares = FARE * (numbers + self.sent_back(layer) / ranks as f64);
+        // Half of the weights that come back to it, too, are then on another core.
+        let weights =
+            self.sent_back(layer) + (self.passes() - 1.0) * self.fan_outs[layer] as f64 / 2.0;
+        let fares = FARE * (numbers + weights / ranks as f64);
         let gain = |shares: usize| {
             let largest = cut(0..size, shares).map(|share| share.len()).max().unwrap_or(0);
             let handovers = (HANDOVER + HANDOVER_EACH * shares as f64) * self.passes();

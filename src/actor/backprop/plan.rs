@@ -277,7 +277,7 @@ impl Plan {
     /// Its work on `network`, which it was made from.
     pub fn job<'a>(&self, network: &'a Network) -> Job<'a> {
         let moments = self.learning.map(|learning| learning.rule.moments());
-        Job { network, batch: self.batch, moments }
+        Job::new(network, self.batch, moments)
     }
 
     /// Whether it is for training.

@@ -77,7 +77,7 @@ impl Trainer<'_> {
                 .resumed
                 .as_ref()
                 .map_or_else(|| most_dendrites(&network), |c| c.dendrites()),
-            threads: venue.threads(Job { network: &network, batch, moments })?,
+            threads: venue.threads(&Job::new(&network, batch, moments))?,
             venue,
             test,
             confirms_each_epoch: stopping.patience.is_some() || self.callback.is_some(),

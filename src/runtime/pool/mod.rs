@@ -2,6 +2,8 @@
 
 mod crew;
 mod post;
+#[cfg(test)]
+mod tests;
 mod worker;
 
 use std::sync::PoisonError;
@@ -38,7 +40,7 @@ impl<A: Actor> Pool<A> {
         Self::on_threads(fabric, cores)
     }
 
-    pub(super) fn on_threads(fabric: Fabric, most: usize) -> Result<Self, RuntimeError> {
+    fn on_threads(fabric: Fabric, most: usize) -> Result<Self, RuntimeError> {
         let homes: Vec<_> = fabric.homes.iter().map(|home| home % most).collect();
         let count = homes.iter().max().map_or(1, |last| last + 1);
         let exchange = Exchange::new(&fabric.routes, &homes, count);
