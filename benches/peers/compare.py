@@ -9,6 +9,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -30,19 +31,21 @@ class Row:
     peers: dict[str, str]
 
 
+def torch_commands(args: argparse.Namespace, options: str, folder: str = "data") -> dict[str, str]:
+    return {
+        f"PyTorch {build}, threads {threads}": (
+            f"{python} {HERE}/rate/torch_peer.py {options} --data {args.work}/{folder} --threads {threads}"
+        )
+        for build, python in enumerate(args.python, 1)
+        for threads in THREADS
+    }
+
+
 def rate_rows(args: argparse.Namespace) -> Iterator[Row]:
     data = f"--data {args.work}/data"
     ours, fann = f"{args.workload} {{}} {data}", f"{args.work}/fann_peer {{}} {data}"
 
-    def torch(options: str) -> dict[str, str]:
-        return {
-            f"PyTorch {build}, threads {threads}": (
-                f"{python} {HERE}/rate/torch_peer.py {options} {data} --threads {threads}"
-            )
-            for build, python in enumerate(args.python, 1)
-            for threads in THREADS
-        }
-
+    torch = partial(torch_commands, args)
     rate, short = "samples_per_s", "--repeats 3"
     for optimizer in ("sgd", "adam"):
         options = f"mlp-batch --optimizer {optimizer} {short}"
@@ -76,6 +79,36 @@ def rate_rows(args: argparse.Namespace) -> Iterator[Row]:
         }
         options = f"{name} --runtime tasks --samples {10 * samples} {short}"
         yield Row(f"tasks {layers.replace(',', '-')}", rate, target, ours.format(options), actors)
+
+
+def other_rows(args: argparse.Namespace) -> Iterator[Row]:
+    """Shapes that nothing was tuned to, held to the general goal of twice the fastest peer."""
+    lifted = Path(args.work, "lifted")
+    lifted.mkdir(exist_ok=True)
+    for file in Path(args.work, "data").glob("*-ubyte"):
+        content = file.read_bytes()
+        pixels = content[16:].replace(b"\0", b"\1") if "images" in file.name else content[16:]
+        (lifted / file.name).write_bytes(content[:16] + pixels)
+
+    for name, options, folder in (
+        ("no blank pixels", "mlp-batch", "lifted"),
+        ("784-37-53-29-10, batch 32", "mlp-batch --layers 784,37,53,29,10 --batch 32", "data"),
+        ("784-512-512-512-10, batch 4", "mlp-batch --layers 784,512,512,512,10 --batch 4 --samples 2048", "data"),
+        ("784-1000-500-10, batch 256", "mlp-batch --layers 784,1000,500,10 --batch 256 --samples 8192", "data"),
+        ("784-2000-10, batch 1024", "mlp-batch --layers 784,2000,10 --batch 1024 --samples 8192", "data"),
+        ("784-500-500-10, density 0.3", "sparse-batch --layers 784,500,500,10 --density 0.3 --samples 6400", "data"),
+    ):
+        options += " --repeats 3"
+        masked = " --sparse masked" if "density" in name else ""
+        ours = f"{args.workload} {options} --data {args.work}/{folder}"
+        yield Row(f"other {name}", "samples_per_s", 2, ours, torch_commands(args, f"{options} --fused{masked}", folder))
+    for name, options in (
+        ("64-8-10, batch 1", "small-online --layers 64,8,10"),
+        ("784-500-500-10, batch 1, density 0.1", "mlp-online --layers 784,500,500,10 --density 0.1 --samples 3000"),
+    ):
+        options += f" --repeats 1 --data {args.work}/data"
+        fann = {"FANN": f"{args.work}/fann_peer {options}"}
+        yield Row(f"other {name}", "samples_per_s", 2, f"{args.workload} {options}", fann)
 
 
 def spiking_rows(args: argparse.Namespace) -> Iterator[Row]:
@@ -133,7 +166,7 @@ def main() -> None:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
 
-    rows = [*rate_rows(args), *spiking_rows(args)]
+    rows = [*rate_rows(args), *spiking_rows(args), *other_rows(args)]
     rows = [row for row in rows if row.name.startswith(tuple(args.rows or [""]))]
     peak = measure(f"{args.python[0]} {HERE}/rate/sgemm_peak.py --threads {THREADS[-1]}")["gflops"]
     print(f"Matrix peak: {peak:.0f} GFLOP/s on {THREADS[-1]} threads. Bold misses its target.\n")

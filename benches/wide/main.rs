@@ -1,6 +1,8 @@
 //! Times the library on shapes drawn at random, to find cliffs, and prints a table.
 //!
-//! `cargo bench --bench wide -- trained|simulated [SEED] [FIRST] [END]`
+//! `cargo bench --bench wide -- trained|simulated [SEED] [FIRST] [END] [TIMES]`
+//!
+//! `TIMES` gives each shape that many times its synapses.
 
 mod simulated;
 mod timing;
@@ -29,7 +31,7 @@ impl Dice {
 
 fn main() -> Outcome<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|a| a != "--bench").collect();
-    let (header, case): (_, fn(usize, &mut Dice) -> Outcome<String>) =
+    let (header, case): (_, fn(usize, &mut Dice, usize) -> Outcome<String>) =
         match arguments.first().map(String::as_str) {
             Some("trained") => (trained::HEADER, trained::case),
             Some("simulated") => (simulated::HEADER, simulated::case),
@@ -42,7 +44,7 @@ fn main() -> Outcome<()> {
     let stream = Stream::new(number(1, 1)? as u64, "wide");
     println!("{header}");
     for index in number(2, 0)?..number(3, 40)? {
-        println!("{index:4} {}", case(index, &mut Dice(stream.key(index as u64)))?);
+        println!("{index:4} {}", case(index, &mut Dice(stream.key(index as u64)), number(4, 1)?)?);
     }
     Ok(())
 }

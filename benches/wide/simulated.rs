@@ -17,10 +17,10 @@ const WORK: usize = 3_000_000;
 const KINDS: [&str; 8] =
     ["plain", "parameters", "weights", "delays", "stdp", "stdp-delays", "unreliable", "noise"];
 
-pub fn case(index: usize, dice: &mut Dice) -> Outcome<String> {
+pub fn case(index: usize, dice: &mut Dice, times: usize) -> Outcome<String> {
     let (kind, neurons) = (KINDS[index % KINDS.len()], dice.size(300, 60_000));
     let degree = dice.size(10, (neurons / 2).min(8_000_000 / neurons));
-    let delay_ms = dice.size(1, 30) as f64 / 10.0;
+    let (neurons, delay_ms) = (neurons * times, dice.size(1, 30) as f64 / 10.0);
     let population = |name, size| {
         let cells = Population::of::<LifDelta>(name, size).set("V_m", Value::uniform(-70.0, -55.0));
         if kind == "parameters" { cells.set("tau_m", Value::uniform(9.0, 11.0)) } else { cells }

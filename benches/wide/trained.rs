@@ -37,7 +37,7 @@ impl Activation for Swish {
     }
 }
 
-fn draw(kind: &str, dice: &mut Dice) -> Outcome<Network> {
+fn draw(kind: &str, dice: &mut Dice, times: usize) -> Outcome<Network> {
     let (depth, least, most) = match kind {
         "narrow" => (dice.size(1, 4), 2, 16),
         "deep" => (dice.size(8, 40), 8, 128),
@@ -46,6 +46,7 @@ fn draw(kind: &str, dice: &mut Dice) -> Outcome<Network> {
         "input" => (dice.size(1, 2), 16, 200),
         _ => (dice.size(1, 4), 17, 600),
     };
+    let [least, most] = [least, most].map(|size| (size as f64 * (times as f64).sqrt()) as usize);
     let activations: [Shared<dyn Activation>; 4] =
         [Relu.into(), Tanh.into(), Sigmoid::default().into(), LeakyRelu::default().into()];
     let (activation, density) = (dice.pick(&activations), dice.share(0.001, 0.5));
@@ -69,10 +70,10 @@ fn draw(kind: &str, dice: &mut Dice) -> Outcome<Network> {
     Ok(network)
 }
 
-pub fn case(index: usize, dice: &mut Dice) -> Outcome<String> {
+pub fn case(index: usize, dice: &mut Dice, times: usize) -> Outcome<String> {
     let (kind, shape) = (KINDS[index % KINDS.len()], dice.0.key(0));
-    let network = draw(kind, &mut Dice(shape))?;
-    let build = median(|| draw(kind, &mut Dice(shape)).map(drop))?;
+    let network = draw(kind, &mut Dice(shape), times)?;
+    let build = median(|| draw(kind, &mut Dice(shape), times).map(drop))?;
     let (synapses, batch) = (network.synapse_count(), dice.size(1, 1024));
     let (method, optimizer) =
         dice.pick(&[("sgd", Optimizer::sgd(1e-4)), ("adam", Optimizer::adam(1e-4))]);

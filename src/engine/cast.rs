@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 
 use crate::Error;
 use crate::actor::Observer;
-use crate::actor::backprop::{Group, Job, Placement, Plan, Tier};
+use crate::actor::backprop::{Group, Load, Placement, Plan, Tier};
 use crate::actor::protocol::{Portable, Synaptic};
 use crate::model::Network;
 use crate::runtime::sim::{DeliveryOrder, Order};
@@ -64,8 +64,8 @@ impl Venue {
     }
 
     /// The threads that a run will use; the runtime must be resolved.
-    pub fn threads(&self, job: &Job<'_>) -> Result<usize, Error> {
-        let worthwhile = job.worthwhile_threads(self.runtime.hosts_lone_neurons());
+    pub fn threads(&self, load: &Load<'_>) -> Result<usize, Error> {
+        let worthwhile = load.worthwhile_threads(self.runtime.hosts_lone_neurons());
         let threads = thread_count(self.threads, self.worthwhile(worthwhile))?;
         Ok(if self.runtime == Runtime::Sim { 1 } else { threads })
     }
@@ -93,7 +93,7 @@ impl Venue {
     }
 
     pub fn host(&self, network: &Network, plan: &Arc<Plan>) -> Result<Host<Group>, Error> {
-        let threads = self.threads(&plan.job(network))?;
+        let threads = self.threads(&plan.load(network))?;
         let (fabric, ranks, groups) = self.cast(network, plan, threads);
         Ok(self.open(threads, fabric, &ranks, groups)?)
     }

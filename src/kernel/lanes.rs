@@ -18,7 +18,7 @@ pub(super) trait Lanes: Copy {
     fn fma(a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
     fn add(a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn is_finite(vector: Self::Vector) -> bool;
-    /// A bit for each of up to 64 values that is not zero, or for each of fewer than 8.
+    /// A bit for each of up to 64 values that is not zero. Of fewer than 8, all are set.
     fn non_zero(self, values: &[f32]) -> u64;
 
     /// The `N` vectors that cover `row`. The last may overlap the one before it; both then compute

@@ -20,13 +20,14 @@ pub(crate) fn descend(factors: &[f32], row: &[f32], weights: &mut [f32], rate: f
     descend.finite
 }
 
-/// [`descend`] for one factor, which needs no strips.
+/// [`descend`] for one factor, which needs no strips. Its chains start from 0 too, or a
+/// weight of -0 would lose its sign here alone.
 #[inline]
 pub(crate) fn descend_along(row: &[f32], factor: f32, weights: &mut [f32], rate: f32) -> bool {
     with_simd!(_ => {
         let mut finite = Finite::default();
         for (weight, value) in weights.iter_mut().zip(row) {
-            *weight = finite.see((factor * value).mul_add(-rate, *weight));
+            *weight = finite.see(factor.mul_add(*value, 0.0).mul_add(-rate, *weight));
         }
         finite.holds()
     })

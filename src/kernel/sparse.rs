@@ -76,7 +76,8 @@ impl Picks<'_> {
                 out.fill(0.0);
             } else if let [other] = *other {
                 let picks = indices.iter().zip(out);
-                picks.for_each(|(&index, out)| *out = self.rows[index as usize] * other);
+                picks
+                    .for_each(|(&index, out)| *out = self.rows[index as usize].mul_add(other, 0.0));
             } else if columns <= 4 || indices.len() < 4 {
                 for (&index, out) in indices.iter().zip(out) {
                     [*out] = self.dots_of(simd, [index], other);

@@ -163,7 +163,7 @@ impl NetworkBuilder {
         ModelError::limit("layers", count as u128, MAX_LAYERS)?;
         ModelError::limit("neurons", (0..count).map(|i| self.size(i) as u128).sum(), MAX_NEURONS)?;
         let (mut all, mut synapses) = (Vec::new(), 0);
-        let mut is_heard = vec![false; count];
+        let (mut is_heard, mut earlier) = (vec![false; count], BTreeMap::new());
         for (index, draft) in self.layers.iter().enumerate() {
             if self.size(index) == 0 {
                 return Err(ModelError::EmptyLayer(self.name(index)));
@@ -172,8 +172,9 @@ impl NetworkBuilder {
                 return Err(ModelError::Density(draft.density.to_string()));
             }
             let skips = draft.skips.iter().map(|name| {
-                (0..index).find(|&earlier| self.name(earlier) == *name).ok_or_else(|| {
-                    ModelError::UnknownLayer { layer: self.name(index), source_layer: name.clone() }
+                earlier.get(name).copied().ok_or_else(|| ModelError::UnknownLayer {
+                    layer: self.name(index),
+                    source_layer: name.clone(),
                 })
             });
             let mut sources = skips.collect::<Result<Vec<_>, _>>()?;
@@ -185,6 +186,7 @@ impl NetworkBuilder {
                 is_heard[source] = true;
             }
             all.push(sources);
+            earlier.entry(self.name(index)).or_insert(index);
         }
         let first_neuron = |index| {
             let id: usize = (0..index).map(|earlier| self.size(earlier)).sum();

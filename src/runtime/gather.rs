@@ -28,7 +28,8 @@ impl<M: Message> Gather<M> {
     /// Adds one sender's part, and gives the message if that was the last.
     #[inline(always)]
     pub fn add(&mut self, step: u64, write: &mut dyn FnMut(&mut M)) -> Option<&Arc<M>> {
-        let open = self.position(step);
+        // A lone sender finishes each message that it opens.
+        let open = if self.senders == 1 { None } else { self.position(step) };
         let index = open.unwrap_or_else(|| self.vacancy());
         let slot = &mut self.slots[index];
         // Copies only on `sim`, where a neuron may hold a message that others still post to.

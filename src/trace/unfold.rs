@@ -159,11 +159,8 @@ impl<'a> Unfolder<'a> {
                         let inputs = inputs(step, node, &mut self.shared_inputs)?;
                         let learner = self.neurons.get_mut(&node).filter(|_| !deltas.is_empty());
                         let derived = learner.and_then(|learner| {
-                            learner.learn(
-                                self.rule,
-                                &gradients(graph.links(node), &inputs, &deltas),
-                                &deltas,
-                            )
+                            learner
+                                .learn(self.rule, &gradients(graph.links(node), &inputs, &deltas))
                         });
                         if derived != Some(expected) {
                             let (neuron, step) = (graph.title(node), step.number);
@@ -215,7 +212,7 @@ impl Learner {
     }
 
     /// Applies one update and gives the checksum of the result.
-    fn learn(&mut self, rule: Rule, gradients: &[f32], deltas: &[f32]) -> Option<u32> {
+    fn learn(&mut self, rule: Rule, gradients: &[f32]) -> Option<u32> {
         let len = self.weights.len();
         if self.moments.len() != rule.moments() * len {
             return None;
@@ -227,13 +224,13 @@ impl Learner {
         let mut moments =
             self.moments.chunks_exact_mut(len).map(|moment| moment.split_at_mut(columns));
         let [first, second] = [(); 2].map(|()| moments.next().unwrap_or_default());
-        update.apply(weights, gradients, first.0, second.0);
-        update.without_decay().apply(bias, &[sum(deltas)], first.1, second.1);
+        update.apply(weights, &gradients[..columns], first.0, second.0);
+        update.without_decay().apply(bias, &gradients[columns..], first.1, second.1);
         Some(checksum(&self.weights))
     }
 }
 
-/// A neuron's gradients by its own kernels: dense and sparse links add a batch up in different
+/// A neuron's gradients, the bias's last, by its own kernels: dense and sparse links add a batch up in different
 /// orders.
 fn gradients(
     links: impl Iterator<Item = (usize, bool)>,
@@ -256,6 +253,7 @@ fn gradients(
         }
         first += count;
     }
+    gradients.push(sum(deltas));
     gradients
 }
 

@@ -3,7 +3,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
-use neuractor::{CrossEntropy, Identity, Network, Predictor, Relu};
+use neuractor::{CrossEntropy, Identity, Max, Network, Predictor, Relu};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -26,14 +26,17 @@ static ALLOCATOR: Counting = Counting;
 
 #[test]
 fn only_the_first_prediction_allocates() {
-    let builder = Network::builder(100).layer(70, Relu).density(0.5).layer(10, Identity);
-    let mut predictor =
-        Predictor::from(builder.skip_from("input").loss(CrossEntropy).build().unwrap());
-    let mut allocations_of_call = || {
-        let before = ALLOCATIONS.get();
-        predictor.predict_into(&[0.5; 100], &mut [0.0; 10]).unwrap();
-        ALLOCATIONS.get() - before
-    };
-    assert!(allocations_of_call() > 0);
-    assert_eq!([(); 5].map(|()| allocations_of_call()), [0; 5]);
+    let hidden = Network::builder(100).layer(70, Relu).density(0.5);
+    // The second sees each input apart, so its layers exchange messages.
+    for hidden in [hidden.clone(), hidden.input_function(Max)] {
+        let builder = hidden.layer(10, Identity).skip_from("input").loss(CrossEntropy);
+        let mut predictor = Predictor::from(builder.build().unwrap());
+        let mut allocations_of_call = || {
+            let before = ALLOCATIONS.get();
+            predictor.predict_into(&[0.5; 100], &mut [0.0; 10]).unwrap();
+            ALLOCATIONS.get() - before
+        };
+        assert!(allocations_of_call() > 0);
+        assert_eq!([(); 5].map(|()| allocations_of_call()), [0; 5]);
+    }
 }

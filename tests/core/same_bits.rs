@@ -1,7 +1,8 @@
 use neuractor::actor::fault::Overflow;
 use neuractor::runtime::sim::Order;
 use neuractor::{
-    Fault, Faults, Feedback, Network, Predictor, Relu, Runtime, Schedule, Tanh, Trainer,
+    Fault, Faults, Feedback, Network, NeuronId, Optimizer, Predictor, Relu, Runtime, Schedule,
+    Tanh, Trainer,
 };
 use proptest::prelude::*;
 
@@ -44,6 +45,19 @@ proptest! {
     }
 
     #[test]
+    fn a_run_that_blows_up_blames_the_same_neuron_in_one_group_as_in_many(seed: u64) {
+        let mut dice = Dice::new(seed);
+        let network = dice.network(12);
+        let data = dice.data(&network, 24, 0.2);
+        let optimizer = Optimizer::sgd(dice.pick(&[1e6, 1e15, 1e30, 3e38]));
+        let trainer = Trainer::new().optimizer(optimizer).batch(dice.pick(&[1, 3])).holdout(0.0).epochs(2);
+        prop_assert_eq!(
+            outcome(&trainer.clone().threads(1), &network, &data),
+            outcome(&trainer.runtime(Runtime::Tasks), &network, &data)
+        );
+    }
+
+    #[test]
     fn a_prediction_does_not_depend_on_its_batch_or_runtime(seed: u64) {
         let mut dice = Dice::new(seed);
         let network = dice.network(70);
@@ -79,6 +93,27 @@ fn layers_that_split_by_themselves_keep_their_bits() {
     });
     assert!(reports[0].actors < reports[1].actors && reports[1].actors < reports[2].actors);
     assert!(reports.iter().all(|report| report.weights_digest == reports[0].weights_digest));
+}
+
+/// The digest does not tell the two zeros apart, so this compares the files.
+#[test]
+fn a_weight_of_minus_zero_is_saved_alike_on_every_runtime() {
+    let rows = [([0.0, 1.0], [1.0, 2.0]), ([0.0, 2.0], [3.0, -1.0])];
+    let data = neuractor::Dataset::from_rows(rows).unwrap();
+    let saved = [Runtime::Pool, Runtime::Tasks, Runtime::Sim].map(|runtime| {
+        let mut network = Network::builder(2).layer(2, Tanh).build().unwrap();
+        (2..4).for_each(|to| network.set_weight(NeuronId(0), NeuronId(to), -0.0).unwrap());
+        crate::common::plain(0.1).runtime(runtime).fit(&mut network, &data).unwrap();
+        network.to_bytes().unwrap()
+    });
+    assert!(saved[0] == saved[1] && saved[0] == saved[2]);
+}
+
+#[test]
+fn groups_have_no_inbox_to_be_among_the_busiest() {
+    let (network, data) = wide();
+    let trainer = Trainer::new().schedule(Schedule::Stale(1)).epochs(1).group_size(50);
+    assert_eq!(run(&trainer, &network, &data).unwrap().busiest, []);
 }
 
 /// The same seed must give the same bits on every machine and in every release.

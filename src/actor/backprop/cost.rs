@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use crate::model::Network;
+use crate::model::{Network, Projection};
 
 /// One synapse for one sample, and what reading it costs once for the whole batch.
 const DENSE: [f64; 2] = [0.028, 0.04];
@@ -32,19 +32,19 @@ const LEAST_TASK: f64 = 1_500.0;
 const MAX_SHARES: usize = 128;
 
 /// What the actors of a network are to do.
-pub(crate) struct Job<'a> {
+pub(crate) struct Load<'a> {
     network: &'a Network,
     batch: usize,
     moments: Option<usize>,
-    /// By layer, the synapses that leave it.
+    /// By layer, the freight of the synapses that leave it.
     fan_outs: Vec<usize>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> Load<'a> {
     /// `moments` are the optimizer's for each weight; `None` for prediction.
     pub fn new(network: &'a Network, batch: usize, moments: Option<usize>) -> Self {
         let mut fan_outs = vec![0; network.layers.len()];
-        network.projections.iter().for_each(|p| fan_outs[p.source] += p.weights.len());
+        network.projections.iter().for_each(|p| fan_outs[p.source] += freight(p));
         Self { network, batch, moments, fan_outs }
     }
 
@@ -79,12 +79,15 @@ impl<'a> Job<'a> {
         let weights =
             self.sent_back(layer) + (self.passes() - 1.0) * self.fan_outs[layer] as f64 / 2.0;
         let fares = FARE * (numbers + weights / ranks as f64);
+        let cost =
+            |shares: usize| (HANDOVER + HANDOVER_EACH * shares as f64) * self.passes() + fares;
         let gain = |shares: usize| {
             let largest = cut(0..size, shares).map(|share| share.len()).max().unwrap_or(0);
-            let handovers = (HANDOVER + HANDOVER_EACH * shares as f64) * self.passes();
-            compute * (1.0 - largest as f64 / size as f64) - handovers - fares
+            compute * (1.0 - largest as f64 / size as f64) - cost(shares)
         };
-        let splits = (2..=threads.min(size / 8)).map(|shares| (shares, gain(shares)));
+        // Past this, one more thread costs more than it could save.
+        let most = (compute / (HANDOVER_EACH * self.passes())).sqrt() as usize + 1;
+        let splits = (2..=threads.min(size / 8).min(most)).map(|shares| (shares, gain(shares)));
         splits.fold((1, 0.0), |best, split| if split.1 > best.1 { split } else { best })
     }
 
@@ -101,7 +104,7 @@ impl<'a> Job<'a> {
     fn sent_back(&self, layer: usize) -> f64 {
         let projections = self.network.projections[self.network.incoming(layer)].iter();
         let sent = projections.filter(|projection| self.moments.is_some() && projection.source > 0);
-        sent.map(|projection| projection.weights.len() as f64).sum()
+        sent.map(freight).sum::<usize>() as f64
     }
 
     /// A layer's time in one step, on one thread.
@@ -122,6 +125,11 @@ impl<'a> Job<'a> {
         });
         synapses.sum::<f64>() + NEURON * self.passes() * batch * self.size(layer) as f64
     }
+}
+
+/// A projection's weights as numbers to move. A share of a layer has to sort sparse ones first.
+fn freight(projection: &Projection) -> usize {
+    projection.weights.len() * if projection.sparse.is_some() { 3 } else { 1 }
 }
 
 /// Even shares that fill whole vectors, or whole cache lines if they are large.

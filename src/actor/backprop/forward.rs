@@ -24,7 +24,7 @@ impl<H: Heard> Turn<'_, H> {
         let (sums, rest) = work.numbers.sized(3 * size).split_at_mut(size);
         let values = &mut rest[..size];
         if layout.stage.per_dendrite {
-            blame.collect_each(weights, &layout.sources(heard, batch), sums, scratch)?;
+            blame.collect_each(weights, heard.messages(), sums, scratch)?;
         } else {
             // Each neuron's sum is one chain through all its links.
             for panel in &layout.panels {

@@ -1,5 +1,7 @@
 //! What neurons have heard in one step, wherever it is kept.
 
+use std::sync::Arc;
+
 use super::layout::{Layout, Panel};
 use super::plan::Link;
 use super::signal::Signal;
@@ -27,6 +29,9 @@ pub(super) enum Deltas<'a> {
 pub(super) trait Heard {
     /// What a panel's dendrites take; `None` while a link with a delay is still silent.
     fn values(&self, panel: &Panel) -> Option<Values<'_>>;
+
+    /// The same as messages, link by link. Only a group that has those sees each input apart.
+    fn messages(&self) -> &[Option<Arc<Signal>>];
 
     /// The coordinator's errors, if the layer hears them.
     fn errors(&self) -> Option<&Signal>;

@@ -146,6 +146,13 @@ impl Layout {
         &self.plan.links[self.stage.incoming.start + panel.slot()]
     }
 
+    /// The panels of one incoming link.
+    #[inline(always)]
+    pub fn panels_of(&self, slot: usize) -> impl Iterator<Item = &Panel> {
+        let first = if slot == 0 { 0 } else { self.panels.partition_point(|p| p.slot() < slot) };
+        self.panels[first..].iter().take_while(move |panel| panel.slot() == slot)
+    }
+
     /// A panel's neurons as positions in their layer.
     #[inline]
     pub fn targets(&self, panel: &Panel) -> Range<usize> {

@@ -24,7 +24,7 @@ mod tier;
 mod update;
 mod whole;
 
-pub(crate) use cost::Job;
+pub(crate) use cost::Load;
 pub(crate) use group::Group;
 pub(crate) use placement::Placement;
 pub(crate) use plan::{Learning, Plan};

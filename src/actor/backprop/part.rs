@@ -24,6 +24,10 @@ impl Heard for Mail<'_> {
         self.signals[panel.slot()].as_deref().map(Signal::values)
     }
 
+    fn messages(&self) -> &[Option<Arc<Signal>>] {
+        self.signals
+    }
+
     #[inline(always)]
     fn errors(&self) -> Option<&Signal> {
         self.signals.last()?.as_deref()
@@ -227,7 +231,7 @@ impl Turn<'_, Mail<'_>> {
         let seen = kept.as_ref().unwrap_or(&body.parameters);
         let deltas = work.deltas(layout.len() * batch);
         if layout.stage.per_dendrite {
-            blame.share_deltas(seen, &layout.sources(heard, batch), deltas, scratch)?;
+            blame.share_deltas(seen, heard.signals, deltas, scratch)?;
         }
         let weights = body.feedback().unwrap_or(seen);
         let links = layout.panels.chunk_by(|a, b| a.slot() == b.slot());

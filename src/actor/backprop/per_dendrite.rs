@@ -1,30 +1,18 @@
 //! Layers with an input function other than the weighted sum, which see each input apart.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::flight::{Blame, Scratch};
-use super::heard::Heard;
 use super::layout::Layout;
+use super::signal::Signal;
 use crate::actor::Failure;
 use crate::kernel::buffer::Buffer;
 use crate::kernel::sparse::Picks;
 use crate::kernel::transpose::transpose;
 use crate::kernel::with_simd;
 
-/// For each link, what its dendrites read, unless it is silent.
-pub(super) type Sources<'a> = [Option<Picks<'a>>];
-
 impl Layout {
-    #[inline(always)]
-    pub fn sources<'a>(&'a self, heard: &'a impl Heard, batch: usize) -> Vec<Option<Picks<'a>>> {
-        // An iterator's closure would keep the caller's `heard` out of its registers.
-        let mut sources = Vec::with_capacity(self.panels.len());
-        for panel in &self.panels {
-            sources.push(heard.values(panel).and_then(|values| self.picks(panel, values, batch)));
-        }
-        sources
-    }
-
     /// Where one neuron's weights are, link by link. All the links are sparse.
     #[inline(always)]
     fn dendrites(&self, index: usize) -> impl Iterator<Item = Range<usize>> {
@@ -42,15 +30,14 @@ impl Blame<'_> {
     pub fn collect_each(
         self,
         weights: &[f32],
-        sources: &Sources<'_>,
+        heard: &[Option<Arc<Signal>>],
         sums: &mut [f32],
         scratch: &mut Scratch,
     ) -> Result<(), Failure> {
         self.each_run(0, |run, neurons| {
             for index in neurons {
                 let sums = &mut sums[index * self.batch..][..self.batch];
-                match self.weigh(index, weights, sources, &mut scratch.weights, &mut scratch.turned)
-                {
+                match self.weigh(index, weights, heard, &mut scratch.weights, &mut scratch.turned) {
                     [] => sums.fill(0.0),
                     weighted => run.input.collect_all(weighted, sums),
                 }
@@ -62,7 +49,7 @@ impl Blame<'_> {
     pub fn share_deltas(
         self,
         weights: &[f32],
-        sources: &Sources<'_>,
+        heard: &[Option<Arc<Signal>>],
         deltas: &[f32],
         scratch: &mut Scratch,
     ) -> Result<(), Failure> {
@@ -71,7 +58,7 @@ impl Blame<'_> {
         self.each_run(2, |run, neurons| {
             for index in neurons {
                 let weighted =
-                    self.weigh(index, weights, sources, &mut scratch.weights, &mut scratch.turned);
+                    self.weigh(index, weights, heard, &mut scratch.weights, &mut scratch.turned);
                 if weighted.is_empty() {
                     continue;
                 }
@@ -94,7 +81,7 @@ impl Blame<'_> {
         self,
         index: usize,
         all_weights: &[f32],
-        sources: &Sources<'_>,
+        heard: &[Option<Arc<Signal>>],
         by_dendrite: &mut Buffer,
         by_sample: &'b mut Buffer,
     ) -> &'b [f32] {
@@ -103,7 +90,9 @@ impl Blame<'_> {
         let by_sample = by_sample.at_least(dendrites * batch);
         let mut rest =
             if batch == 1 { &mut *by_sample } else { by_dendrite.at_least(by_sample.len()) };
-        for (slots, picks) in layout.dendrites(index).zip(sources) {
+        for ((slots, panel), signal) in layout.dendrites(index).zip(&layout.panels).zip(heard) {
+            let picks =
+                signal.as_ref().and_then(|signal| layout.picks(panel, signal.values(), batch));
             let (weights, rows) = (&all_weights[slots], std::mem::take(&mut rest));
             let (rows, after) = rows.split_at_mut(weights.len() * batch);
             rest = after;

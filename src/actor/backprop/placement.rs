@@ -38,17 +38,17 @@ impl Placement {
         (ranks, threads): (usize, usize),
         size: Option<usize>,
     ) -> Self {
-        let job = plan.job(network);
+        let load = plan.load(network);
         // Only messages can wait out a delay, or hold each dendrite's own delta.
         let needs_messages =
             network.has_delays() || plan.stages.iter().any(|stage| stage.per_dendrite);
-        if !needs_messages && ranks == 1 && size.is_none() && !job.gains_from(threads) {
+        if !needs_messages && ranks == 1 && size.is_none() && !load.gains_from(threads) {
             return Self { groups: vec![Members::Whole], homes: vec![0], ranks: vec![0] };
         }
         let mut placement = Self { groups: Vec::new(), homes: Vec::new(), ranks: Vec::new() };
         for (layer, stage) in plan.stages.iter().enumerate().skip(1) {
             let neurons = stage.ids.len();
-            let shares = if size.is_some() { 1 } else { job.best_split(layer, ranks, threads).0 };
+            let shares = if size.is_some() { 1 } else { load.best_split(layer, ranks, threads).0 };
             let links = plan.links[stage.incoming.clone()].iter();
             let dendrites: usize = links.map(|link| link.synapses(&(0..1)).len()).sum();
             let cached = (CACHED_SHARES / (dendrites * plan.batch).max(1)).max(1);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::cost::Job;
+use super::cost::Load;
 use super::signal::Signal;
 use crate::actor::fault::{FaultError, FaultFilter, Faults, Members};
 use crate::actor::optimizer::Rule;
@@ -275,9 +275,9 @@ impl Plan {
     }
 
     /// Its work on `network`, which it was made from.
-    pub fn job<'a>(&self, network: &'a Network) -> Job<'a> {
+    pub fn load<'a>(&self, network: &'a Network) -> Load<'a> {
         let moments = self.learning.map(|learning| learning.rule.moments());
-        Job::new(network, self.batch, moments)
+        Load::new(network, self.batch, moments)
     }
 
     /// Whether it is for training.

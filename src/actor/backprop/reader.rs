@@ -13,8 +13,8 @@ pub(crate) struct Reading {
     outputs: Buffer,
 }
 
-/// Feeds `rows` samples a batch at a time. `write` supplies some from a row on, and `take` gets what the output
-/// neurons emitted for it.
+/// Feeds `rows` samples a batch at a time. `write` supplies several from a given row on, and `take`
+/// gets what the output neurons emitted for each.
 pub(crate) struct Reader<'a, W, T> {
     plan: &'a Plan,
     reading: &'a mut Reading,

@@ -130,9 +130,10 @@ impl Tier {
         held.map(|(_, link, direction)| layout.synapse_count(link, direction) as u64).sum()
     }
 
-    /// What has passed its inbox.
+    /// What has passed its inbox, if it has one.
     pub fn traffic(&self) -> Option<&Traffic> {
-        self.body.extras.as_ref().map(|extras| &extras.inbox.traffic)
+        let extras = self.body.extras.as_ref().filter(|_| self.layout.plan.keeps_time());
+        extras.map(|extras| &extras.inbox.traffic)
     }
 
     pub fn staleness(&self) -> Staleness {

@@ -49,18 +49,23 @@ impl Heard for Neighbours<'_> {
     }
 
     #[inline(always)]
+    fn messages(&self) -> &[Option<Arc<Signal>>] {
+        &[]
+    }
+
+    #[inline(always)]
     fn errors(&self) -> Option<&Signal> {
         self.errors
     }
 
     #[inline(always)]
     fn each_answer(&self, layout: &Layout, mut take: impl FnMut(Deltas<'_>)) {
-        for link in layout.stage.outgoing.iter().map(|&link| &layout.plan.links[link]) {
+        for &index in &layout.stage.outgoing {
+            let link = &layout.plan.links[index];
             let target = &self.later[link.target - layout.layer - 1];
             let deltas = target.flights[0].work.deltas(link.target_len * self.batch);
             let weights = target.body.feedback().unwrap_or(&target.body.parameters);
-            for panel in target.layout.panels.iter().filter(|panel| panel.source() == layout.layer)
-            {
+            for panel in target.layout.panels_of(index - target.layout.stage.incoming.start) {
                 let (rows, weights) = (&deltas[panel.rows(self.batch)], &weights[panel.weights()]);
                 take(match panel.is_sparse {
                     true => Deltas::Sparse { rows, weights, link },
@@ -167,16 +172,23 @@ impl Pass<'_> {
         errors: &Signal,
         batch: usize,
     ) -> Result<(), Failure> {
-        let mut waiting = self.tiers.len();
+        // The tiers from here on have updated.
+        let mut updated = self.tiers.len();
         for index in (0..self.tiers.len()).rev() {
             let found = self.turn(index, Some(errors), batch).find_deltas(|_| {});
-            // A tier updates once all its sources have read its weights as they were. Its failure
-            // comes before that of an earlier layer's deltas.
-            while waiting > index + usize::from(found.is_err())
-                && (found.is_err() || self.tiers[waiting - 1].layout.stage.last_reader > index)
-            {
-                waiting -= 1;
-                let mut turn = self.turn(waiting, None, batch);
+            let layer = index + 1;
+            while updated > index {
+                let is_due = match found {
+                    // All its sources have read its weights as they were.
+                    Ok(()) => self.tiers[updated - 1].layout.stage.last_reader >= layer,
+                    // A later layer's weights would have failed first.
+                    Err(_) => updated - 1 > index,
+                };
+                if !is_due {
+                    break;
+                }
+                updated -= 1;
+                let mut turn = self.turn(updated, None, batch);
                 turn.update(learning)?;
                 turn.body.finished += 1;
             }

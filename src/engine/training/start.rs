@@ -8,7 +8,7 @@ use super::ledger::Tally;
 use super::run::Course;
 use super::{Settings, Trainer, Training};
 use crate::actor::Schedule;
-use crate::actor::backprop::{Job, Learning, Lessons, Plan, Progress, Teacher};
+use crate::actor::backprop::{Learning, Lessons, Load, Plan, Progress, Teacher};
 use crate::actor::fault::FaultError;
 use crate::data::Scaling;
 use crate::engine::RunError;
@@ -77,7 +77,7 @@ impl Trainer<'_> {
                 .resumed
                 .as_ref()
                 .map_or_else(|| most_dendrites(&network), |c| c.dendrites()),
-            threads: venue.threads(&Job::new(&network, batch, moments))?,
+            threads: venue.threads(&Load::new(&network, batch, moments))?,
             venue,
             test,
             confirms_each_epoch: stopping.patience.is_some() || self.callback.is_some(),

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Mutex, PoisonError};
 
 use crossbeam_channel::{Receiver, Select, Sender};
+use tracing::Span;
 
 use super::Opening;
 use super::post::{Apart, Exchange, SPINS, lock, try_lock};
@@ -13,7 +14,7 @@ use super::worker::Shift;
 use crate::actor::Failure;
 use crate::actor::protocol::Actor;
 
-/// Spins between two looks at the others' mail. What is still there at the second is overdue.
+/// Spins between two looks at the others' mail. A worker that nobody serves at both is overdue.
 const ROUND: u32 = 64;
 
 pub(super) struct Crew<'a, A: Actor, H> {
@@ -36,9 +37,13 @@ impl<'a, A: Actor, H: BorrowMut<A> + Send> Crew<'a, A, H> {
 
     pub fn run(self, opening: Opening<A::Message>, helpers: &rayon::ThreadPool) -> Vec<Failure> {
         self.exchange.unsettled.0.store(1, SeqCst);
+        // The coordinator logs to the caller's subscriber and span, whichever thread serves it.
+        let (logger, span) = (tracing::dispatcher::get_default(Clone::clone), Span::current());
+        let help = |worker| {
+            tracing::dispatcher::with_default(&logger, || span.in_scope(|| self.work(worker)))
+        };
         helpers.in_place_scope(|scope| {
-            let crew = &self;
-            (1..self.shifts.len()).for_each(|worker| scope.spawn(move |_| crew.work(worker)));
+            (1..self.shifts.len()).for_each(|worker| scope.spawn(move |_| help(worker)));
             lock(&self.shifts[0].0).open(opening, self.exchange);
             self.settle();
             self.work(0);

@@ -24,7 +24,7 @@ pub(super) enum Opening<M> {
     Deliver(Vec<Delivery<M>>),
 }
 
-/// Worker 0 hosts the coordinator, and its thread is the caller's.
+/// Worker 0 hosts the coordinator, and the calling thread looks after it.
 pub(crate) struct Pool<A: Actor> {
     helpers: Option<rayon::ThreadPool>,
     exchange: Exchange<A::Message>,
