@@ -83,15 +83,8 @@ def rate_rows(args: argparse.Namespace) -> Iterator[Row]:
 
 def other_rows(args: argparse.Namespace) -> Iterator[Row]:
     """Shapes that nothing was tuned to, held to the general goal of twice the fastest peer."""
-    lifted = Path(args.work, "lifted")
-    lifted.mkdir(exist_ok=True)
-    for file in Path(args.work, "data").glob("*-ubyte"):
-        content = file.read_bytes()
-        pixels = content[16:].replace(b"\0", b"\1") if "images" in file.name else content[16:]
-        (lifted / file.name).write_bytes(content[:16] + pixels)
-
     for name, options, folder in (
-        ("no blank pixels", "mlp-batch", "lifted"),
+        ("no blank pixels", "mlp-batch", "data/lifted"),
         ("784-37-53-29-10, batch 32", "mlp-batch --layers 784,37,53,29,10 --batch 32", "data"),
         ("784-512-512-512-10, batch 4", "mlp-batch --layers 784,512,512,512,10 --batch 4 --samples 2048", "data"),
         ("784-1000-500-10, batch 256", "mlp-batch --layers 784,1000,500,10 --batch 256 --samples 8192", "data"),
