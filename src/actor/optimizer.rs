@@ -167,7 +167,7 @@ impl Update {
     ) -> bool {
         let Rule { method, rate, momentum, decay } = self.rule;
         let (all, spread) = (weights.iter_mut().zip(gradients), self.spread);
-        with_simd!(_ => {
+        with_simd!(widest _ => {
             let mut finite = Finite::default();
             match method {
                 Method::Sgd if momentum == 0.0 => {

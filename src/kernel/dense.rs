@@ -2,13 +2,10 @@
 //!
 //! Silent neurons and blank inputs are common, so zero factors are skipped.
 
-use super::lanes::{Lanes, MAX_VECTORS, Strips, cover};
+use super::lanes::{Lanes, Strips, Tile, cover, widest_strip};
 use super::{narrow, single};
 
-/// The columns of one strip. Weights stored in panels this wide are read front to back.
-pub(crate) const PANEL: usize = 8 * MAX_VECTORS;
-
-/// Terms per pass: a bit each in a mask, and with a panel's width half of the first-level cache.
+/// Terms per pass: a bit each in a mask, and at a strip's width most of the first-level cache.
 pub(crate) const BLOCK: usize = 64;
 
 /// From this many rows on, it pays to look at the factors and to pack the rows.
@@ -56,29 +53,33 @@ impl Product<'_> {
     // Never inlined, or each caller would compile every strip again.
     #[inline(never)]
     fn store_in_tiles(self, out: &mut [f32], resume: bool) {
-        cover(&mut Store { product: self, out, resume }, self.columns, self.vectors());
+        let tile = self.tile_shape();
+        cover(&mut Store { product: self, tile, out, resume }, self.columns, tile);
     }
 
     #[inline(never)]
     fn descend_in_tiles(self, weights: &mut [f32], rate: f32) -> bool {
-        let mut descend = Descend { product: self, weights, rate, finite: true };
-        cover(&mut descend, self.columns, self.vectors());
+        let tile = self.tile_shape();
+        let mut descend = Descend { product: self, tile, weights, rate, finite: true };
+        cover(&mut descend, self.columns, tile);
         descend.finite
     }
 
-    /// How wide a strip is best. Narrow ones share each load among several rows; wide ones go row
-    /// by row, and so can skip zeros. Both give the same bits, so a sample of the factors decides.
+    /// Wide tiles go row by row, and so can skip zeros. Both shapes give the same bits, so a sample
+    /// of the factors decides.
     #[inline]
-    fn vectors(&self) -> usize {
+    fn tile_shape(&self) -> Tile {
         const SAMPLES: u64 = 32;
         if self.count < MANY_ROWS || self.terms < 8 {
-            return MAX_VECTORS;
+            return Tile::Wide;
         }
         let len = (self.count * self.terms) as u64;
         let spread = (0..SAMPLES)
             .map(|sample| (u64::from((sample as u32).wrapping_mul(0x9e37_79b9)) * len) >> 32);
-        let zeros = spread.filter(|&at| self.factors[at as usize] == 0.0).count() as u64;
-        if zeros > SAMPLES / 6 { MAX_VECTORS } else { 2 }
+        let others = spread.filter(|&at| self.factors[at as usize] != 0.0).count();
+        // One row takes as long as the widest strip would, since each chain waits for itself.
+        let (widest, busy) = (widest_strip(), self.columns.min(widest_strip()));
+        if 5 * others * widest < 4 * SAMPLES as usize * busy { Tile::Wide } else { Tile::Tall }
     }
 
     /// Goes through a strip block by block, and through each block tile by tile.
@@ -86,28 +87,63 @@ impl Product<'_> {
     fn in_tiles<L: Lanes, const N: usize, const ROWS: usize>(
         self,
         lanes: L,
-        (start, width): (usize, usize),
+        (start, width, tile): (usize, usize, Tile),
         tiles: &mut impl Tiles<L, N>,
     ) {
+        let many = self.count >= MANY_ROWS;
+        let skips = ROWS == 1 || const { N >= 3 && L::WIDTH >= 8 } && many && tile == Tile::Wide;
         // Rows that many tiles will read are first copied together, as far-apart ones crowd each
         // other out of the cache.
+        let packs = match ROWS {
+            1 => self.count >= 3 * MANY_ROWS && self.columns != N * L::WIDTH,
+            _ => ROWS >= 6 && many,
+        };
         let mut packed = None;
         let mut block = 0;
         while block < self.terms {
             let (rows, len) =
                 (&self.rows[block * self.columns + start..], BLOCK.min(self.terms - block));
             let strided = Strided { lanes, rows, stride: self.columns, width };
-            if const { N <= 2 && L::WIDTH == 8 } && self.count >= MANY_ROWS {
+            if const { ROWS == 1 } && len == BLOCK && self.columns == N * L::WIDTH {
+                // With every length known, a term takes no bounds check.
+                let (stride, width) = (N * L::WIDTH, N * L::WIDTH);
+                let rows = Strided { lanes, rows: &rows[..BLOCK * stride], stride, width };
+                self.row_by_row(lanes, (block, BLOCK), &rows, tiles);
+            } else if const { L::WIDTH >= 8 } && packs {
                 let packed =
                     &mut packed.get_or_insert_with(|| [[lanes.splat(0.0); N]; BLOCK])[..len];
                 for (term, row) in packed.iter_mut().enumerate() {
                     *row = strided.row(term);
                 }
-                self.each_tile::<L, N, ROWS>(lanes, (block, len), &*packed, tiles);
+                self.each_tile::<L, N, ROWS>(lanes, (block, len, skips), &*packed, tiles);
             } else {
-                self.each_tile::<L, N, ROWS>(lanes, (block, len), &strided, tiles);
+                self.each_tile::<L, N, ROWS>(lanes, (block, len, skips), &strided, tiles);
             }
             block += BLOCK;
+        }
+    }
+
+    /// Skips each row's zeros. The next row's are found while this one is added.
+    #[inline(always)]
+    fn row_by_row<L: Lanes, const N: usize>(
+        self,
+        lanes: L,
+        (block, len): (usize, usize),
+        rows: &(impl Terms<L, N> + ?Sized),
+        tiles: &mut impl Tiles<L, N>,
+    ) {
+        let factors_of = |row: usize| &self.factors[row * self.terms + block..][..len];
+        let mut active = lanes.non_zero(factors_of(0));
+        for row in 0..self.count {
+            let (factors, next) = (factors_of(row), factors_of((row + 1).min(self.count - 1)));
+            let (mut sums, upcoming) = (tiles.begin(lanes, row, block), lanes.non_zero(next));
+            while active != 0 {
+                let term = active.trailing_zeros() as usize;
+                active &= active - 1;
+                lanes.add_scaled(&mut sums, factors[term], &rows.row(term));
+            }
+            tiles.end(lanes, row, &sums);
+            active = upcoming;
         }
     }
 
@@ -116,28 +152,14 @@ impl Product<'_> {
     fn each_tile<L: Lanes, const N: usize, const ROWS: usize>(
         self,
         lanes: L,
-        (block, len): (usize, usize),
+        (block, len, skips): (usize, usize, bool),
         rows: &(impl Terms<L, N> + ?Sized),
         tiles: &mut impl Tiles<L, N>,
     ) {
-        let mut first = 0;
-        // One row at a time can skip its zeros. The next row's are found while this one is added.
-        if ROWS == 1 && len >= 8 {
-            let factors_of = |row: usize| &self.factors[row * self.terms + block..][..len];
-            let mut active = lanes.non_zero(factors_of(0));
-            for row in 0..self.count {
-                let (factors, next) = (factors_of(row), factors_of((row + 1).min(self.count - 1)));
-                let (mut sums, upcoming) = (tiles.begin(lanes, row, block), lanes.non_zero(next));
-                while active != 0 {
-                    let term = active.trailing_zeros() as usize;
-                    active &= active - 1;
-                    lanes.add_scaled(&mut sums, factors[term], &rows.row(term));
-                }
-                tiles.end(lanes, row, &sums);
-                active = upcoming;
-            }
-            return;
+        if skips && len >= 8 {
+            return self.row_by_row(lanes, (block, len), rows, tiles);
         }
+        let mut first = 0;
         while first + ROWS <= self.count {
             self.tile::<L, N, ROWS>(lanes, (first, block, len), rows, tiles);
             first += ROWS;
@@ -231,6 +253,7 @@ impl Strip<'_> {
 
 struct Store<'a> {
     product: Product<'a>,
+    tile: Tile,
     out: &'a mut [f32],
     resume: bool,
 }
@@ -265,12 +288,13 @@ impl Strips for Store<'_> {
     ) {
         let out = Strip { numbers: &mut self.out[start..], stride: self.product.columns, width };
         let mut tiles = Storing { out, resume: self.resume };
-        self.product.in_tiles::<L, N, ROWS>(lanes, (start, width), &mut tiles);
+        self.product.in_tiles::<L, N, ROWS>(lanes, (start, width, self.tile), &mut tiles);
     }
 }
 
 struct Descend<'a> {
     product: Product<'a>,
+    tile: Tile,
     weights: &'a mut [f32],
     rate: f32,
     finite: bool,
@@ -305,7 +329,7 @@ impl Strips for Descend<'_> {
         let weights =
             Strip { numbers: &mut self.weights[start..], stride: self.product.columns, width };
         let mut tiles = Descending::<L> { weights, rate: self.rate, total: lanes.splat(0.0) };
-        self.product.in_tiles::<L, N, ROWS>(lanes, (start, width), &mut tiles);
+        self.product.in_tiles::<L, N, ROWS>(lanes, (start, width, self.tile), &mut tiles);
         self.finite &= L::is_finite(tiles.total);
     }
 }
@@ -322,7 +346,7 @@ mod tests {
             let zeros = if stream.unit() < 0.5 { 0.5 } else { 0.02 };
             (0..len).map(|_| (stream.unit() as f32 - zeros).max(0.0) * 1.7).collect()
         };
-        for columns in (1..=75).chain([129, 200]) {
+        for columns in (1..=75).chain([81, 100, 128, 129, 143, 200]) {
             for (count, terms) in [
                 (1, 1),
                 (1, 5),

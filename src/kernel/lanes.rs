@@ -1,9 +1,9 @@
-//! One way to write a kernel for eight columns at a time, for four and for one.
+//! One way to write a kernel for sixteen columns at a time, for eight, for four and for one.
 
-use fearless_simd::{Simd, f32x4, f32x8, prelude::*};
+use fearless_simd::{Level, Simd, f32x4, f32x8, prelude::*};
 
 /// Vectors side by side in the widest tile: enough chains to hide the latency of an FMA.
-pub(super) const MAX_VECTORS: usize = 8;
+const MAX_VECTORS: usize = 8;
 
 pub(super) trait Lanes: Copy {
     type Vector: Copy;
@@ -77,6 +77,10 @@ pub(super) trait Lanes: Copy {
     }
 }
 
+#[cfg(target_arch = "x86_64")]
+#[derive(Clone, Copy)]
+struct Sixteen<S>(S);
+
 #[derive(Clone, Copy)]
 struct Eight<S>(S);
 
@@ -87,9 +91,9 @@ struct Four<S>(S);
 struct One<S>(S);
 
 macro_rules! vector_lanes {
-    ($lanes:ident, $vector:ident, $width:literal) => {
+    ($lanes:ident, $vector:ty, $width:literal) => {
         impl<S: Simd> Lanes for $lanes<S> {
-            type Vector = $vector<S>;
+            type Vector = $vector;
             const WIDTH: usize = $width;
 
             #[inline(always)]
@@ -99,12 +103,12 @@ macro_rules! vector_lanes {
 
             #[inline(always)]
             fn splat(self, value: f32) -> Self::Vector {
-                $vector::splat(self.0, value)
+                <$vector>::splat(self.0, value)
             }
 
             #[inline(always)]
             fn load(self, from: &[f32]) -> Self::Vector {
-                $vector::from_slice(self.0, &from[..$width])
+                <$vector>::from_slice(self.0, &from[..$width])
             }
 
             #[inline(always)]
@@ -129,23 +133,25 @@ macro_rules! vector_lanes {
 
             #[inline(always)]
             fn non_zero(self, values: &[f32]) -> u64 {
-                non_zero(self.0, values)
+                if $width < 8 || values.len() != 64 {
+                    return non_zero(self.0, values);
+                }
+                let mut bits = 0;
+                for at in (0..64).step_by($width) {
+                    bits |= self.load(&values[at..]).simd_ne(0.0).to_bitmask() << at;
+                }
+                bits
             }
         }
     };
 }
-vector_lanes!(Eight, f32x8, 8);
-vector_lanes!(Four, f32x4, 4);
+#[cfg(target_arch = "x86_64")]
+vector_lanes!(Sixteen, fearless_simd::f32x16<S>, 16);
+vector_lanes!(Eight, f32x8<S>, 8);
+vector_lanes!(Four, f32x4<S>, 4);
 
 #[inline(always)]
 fn non_zero<S: Simd>(simd: S, values: &[f32]) -> u64 {
-    if let Ok(block) = <&[[f32; 8]; 8]>::try_from(values.as_chunks().0) {
-        let mut bits = 0;
-        for (index, eight) in block.iter().enumerate() {
-            bits |= f32x8::load_array_ref(simd, eight).simd_ne(0.0).to_bitmask() << (8 * index);
-        }
-        return bits;
-    }
     // The last eight may overlap those before them.
     let Some(last) = values.last_chunk() else { return (1 << values.len()) - 1 };
     let mut bits = 0;
@@ -212,23 +218,44 @@ pub(super) trait Strips {
     );
 }
 
-/// Covers `columns` with strips of up to `vectors` vectors, from 2 to [`MAX_VECTORS`].
-#[inline(always)]
-pub(super) fn cover(work: &mut impl Strips, columns: usize, vectors: usize) {
-    let level = fearless_simd::Level::new();
-    #[cfg(target_arch = "x86_64")]
-    match (level.as_avx2(), level.as_sse2()) {
-        (Some(simd), _) => cover_with(simd, work, columns, vectors),
-        // Without FMA instructions, vectors are no faster than the library's scalar FMA.
-        (None, Some(simd)) => cover_singly(simd, work, columns),
-        (None, None) => unreachable!("every x86-64 processor has SSE2"),
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    fearless_simd::dispatch!(level, simd => cover_with(simd, work, columns, vectors));
+/// The shape of the tiles that a strip is worked in.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tile {
+    /// As many columns as there are chains to keep busy, so that one row at a time will do.
+    Wide,
+    /// Fewer columns, and as many rows as the registers hold, which share each load.
+    Tall,
 }
 
+/// The columns of this processor's widest strip.
+#[inline]
+pub(crate) fn widest_strip() -> usize {
+    #[cfg(target_arch = "x86_64")]
+    if Level::new().as_avx512().is_some() {
+        return 16 * MAX_VECTORS;
+    }
+    8 * MAX_VECTORS
+}
+
+/// Covers `columns` with strips.
 #[inline(always)]
-fn cover_with<S: Simd>(simd: S, work: &mut impl Strips, columns: usize, vectors: usize) {
+pub(super) fn cover(work: &mut impl Strips, columns: usize, tile: Tile) {
+    let level = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    match (level.as_avx512(), level.as_avx2(), level.as_sse2()) {
+        (Some(simd), ..) if columns >= 16 => cover_by_sixteen(Sixteen(simd), work, columns, tile),
+        (_, Some(simd), _) => cover_with(simd, work, columns, tile),
+        // Without FMA instructions, vectors are no faster than the library's scalar FMA.
+        (_, None, Some(simd)) => cover_singly(simd, work, columns),
+        (_, None, None) => unreachable!("every x86-64 processor has SSE2"),
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    fearless_simd::dispatch!(level, simd => cover_with(simd, work, columns, tile));
+}
+
+/// Its tiles fit 16 registers.
+#[inline(always)]
+fn cover_with<S: Simd>(simd: S, work: &mut impl Strips, columns: usize, tile: Tile) {
     match columns {
         0 => return,
         1 => return strip::<_, 1, 8>(One(simd), work, 0, 1),
@@ -238,14 +265,8 @@ fn cover_with<S: Simd>(simd: S, work: &mut impl Strips, columns: usize, vectors:
         5..8 => return strip::<_, 2, 6>(Four(simd), work, 0, columns),
         8.. => {}
     }
-    let (lanes, mut start) = (Eight(simd), 0);
-    while start < columns {
-        // A remainder too short for a vector takes one from the strip before it.
-        let width = match (columns - start, 8 * vectors) {
-            (rest, most) if rest <= most => rest,
-            (rest, most) if rest < most + 8 => most - 8,
-            (_, most) => most,
-        };
+    let lanes = Eight(simd);
+    for (start, width) in strips(columns, 8, if tile == Tile::Tall { 2 } else { MAX_VECTORS }) {
         match width.div_ceil(8) {
             1 => strip::<_, 1, 8>(lanes, work, start, width),
             2 => strip::<_, 2, 6>(lanes, work, start, width),
@@ -256,8 +277,42 @@ fn cover_with<S: Simd>(simd: S, work: &mut impl Strips, columns: usize, vectors:
             7 => strip::<_, 7, 1>(lanes, work, start, width),
             _ => strip::<_, MAX_VECTORS, 1>(lanes, work, start, width),
         }
-        start += width;
     }
+}
+
+/// Its tiles fit 32 registers.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn cover_by_sixteen(lanes: impl Lanes, work: &mut impl Strips, columns: usize, tile: Tile) {
+    for (start, width) in strips(columns, 16, if tile == Tile::Tall { 4 } else { MAX_VECTORS }) {
+        match width.div_ceil(16) {
+            1 => strip::<_, 1, 8>(lanes, work, start, width),
+            2 => strip::<_, 2, 8>(lanes, work, start, width),
+            3 => strip::<_, 3, 6>(lanes, work, start, width),
+            4 => strip::<_, 4, 6>(lanes, work, start, width),
+            5 => strip::<_, 5, 1>(lanes, work, start, width),
+            6 => strip::<_, 6, 1>(lanes, work, start, width),
+            7 => strip::<_, 7, 1>(lanes, work, start, width),
+            _ => strip::<_, MAX_VECTORS, 1>(lanes, work, start, width),
+        }
+    }
+}
+
+/// The start and width of each strip of up to `vectors` vectors of `lanes` columns.
+#[inline(always)]
+fn strips(columns: usize, lanes: usize, vectors: usize) -> impl Iterator<Item = (usize, usize)> {
+    let (most, mut end) = (lanes * vectors, 0);
+    std::iter::from_fn(move || {
+        let width = match columns - end {
+            0 => return None,
+            rest if rest <= most => rest,
+            // A remainder too short for a vector takes one from the strip before it.
+            rest if rest < most + lanes => most - lanes,
+            _ => most,
+        };
+        end += width;
+        Some((end - width, width))
+    })
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -15,6 +15,7 @@ pub(crate) mod single;
 pub(crate) mod sparse;
 pub(crate) mod transpose;
 
+pub(crate) use lanes::widest_strip;
 pub(crate) use math::{Finite, first_not_finite, largest, sum};
 pub use math::{exp, tanh};
 
@@ -22,19 +23,32 @@ pub use math::{exp, tanh};
 ///
 /// It takes what it uses by value: through a reference, each store would have them loaded again.
 /// On x86 that is AVX2 or the baseline; each further level would add a copy of every kernel.
+/// Long loops that are worth that copy begin with `widest`, which adds AVX-512.
 macro_rules! with_simd {
+    (widest $simd:pat => $body:expr) => {
+        'widest: {
+            #[cfg(target_arch = "x86_64")]
+            if let Some(token) = fearless_simd::Level::new().as_avx512() {
+                break 'widest with_simd!(@enter token, $simd => $body);
+            }
+            with_simd!($simd => $body)
+        }
+    };
+    (@enter $token:ident, $simd:pat => $body:expr) => {
+        fearless_simd::Simd::vectorize(
+            $token,
+            #[inline(always)]
+            move || {
+                let $simd = $token;
+                $body
+            },
+        )
+    };
     ($simd:pat => $body:expr) => {{
         let level = fearless_simd::Level::new();
         #[cfg(target_arch = "x86_64")]
         let result = match (level.as_avx2(), level.as_sse2()) {
-            (Some(token), _) => fearless_simd::Simd::vectorize(
-                token,
-                #[inline(always)]
-                move || {
-                    let $simd = token;
-                    $body
-                },
-            ),
+            (Some(token), _) => with_simd!(@enter token, $simd => $body),
             (None, Some($simd)) => $body,
             (None, None) => unreachable!("every x86-64 processor has SSE2"),
         };

@@ -1,6 +1,6 @@
 //! Dense products for one sample or one neuron, where each weight is used once.
 
-use super::lanes::{Lanes, MAX_VECTORS, Strips, cover};
+use super::lanes::{Lanes, Strips, Tile, cover};
 use super::{Finite, with_simd};
 
 /// Writes `factors[0] * rows[0] + factors[1] * rows[1] + ...` to `out`, which is as long as a row.
@@ -8,7 +8,7 @@ use super::{Finite, with_simd};
 #[inline(never)]
 pub(crate) fn accumulate(factors: &[f32], rows: &[f32], out: &mut [f32], resume: bool) {
     let columns = out.len();
-    cover(&mut Accumulate { factors, rows, out, resume }, columns, MAX_VECTORS);
+    cover(&mut Accumulate { factors, rows, out, resume }, columns, Tile::Wide);
 }
 
 /// Subtracts `rate * factors[r] * row` from each row `r` of `weights`. False means that a weight
@@ -16,7 +16,7 @@ pub(crate) fn accumulate(factors: &[f32], rows: &[f32], out: &mut [f32], resume:
 #[inline(never)]
 pub(crate) fn descend(factors: &[f32], row: &[f32], weights: &mut [f32], rate: f32) -> bool {
     let mut descend = Descend { factors, row, weights, rate, finite: true };
-    cover(&mut descend, row.len(), MAX_VECTORS);
+    cover(&mut descend, row.len(), Tile::Wide);
     descend.finite
 }
 

@@ -2,7 +2,7 @@
 
 use fearless_simd::{Simd, f32x8, prelude::*};
 
-use super::lanes::{Lanes, MAX_VECTORS, Strips, cover};
+use super::lanes::{Lanes, Strips, Tile, cover};
 use super::math::{add_lanes, add_lanes_of_four};
 use super::with_simd;
 
@@ -30,14 +30,14 @@ impl Picks<'_> {
     /// Goes on with each list's row of `out`, adding the rows it picks times their `weights`.
     #[inline(never)]
     pub fn accumulate(self, weights: &[f32], out: &mut [f32]) {
-        cover(&mut Accumulate { picks: self, weights, out }, self.columns, MAX_VECTORS);
+        cover(&mut Accumulate { picks: self, weights, out }, self.columns, Tile::Wide);
     }
 
     /// The other way: adds each list's row of `self.rows`, times the `weights`, to the rows of `out`
     /// that it picks. Each of those is a chain in the order of the lists.
     #[inline(never)]
     pub fn scatter(self, weights: &[f32], out: &mut [f32]) {
-        cover(&mut Scatter { picks: self, weights, out }, self.columns, MAX_VECTORS);
+        cover(&mut Scatter { picks: self, weights, out }, self.columns, Tile::Wide);
     }
 
     /// For each pick, the dot product of its row with its list's row of `others`: eight
@@ -50,6 +50,9 @@ impl Picks<'_> {
             2 => self.dots_by_list(simd, 2, others, out),
             3 => self.dots_by_list(simd, 3, others, out),
             4 => self.dots_by_list(simd, 4, others, out),
+            16 => self.dots_by_list(simd, 16, others, out),
+            32 => self.dots_by_list(simd, 32, others, out),
+            64 => self.dots_by_list(simd, 64, others, out),
             columns => self.dots_by_list(simd, columns, others, out),
         });
     }
@@ -144,6 +147,26 @@ struct Accumulate<'a> {
 }
 
 impl Accumulate<'_> {
+    #[inline(always)]
+    fn each_tile<L: Lanes, const N: usize, const ROWS: usize>(
+        &mut self,
+        lanes: L,
+        strip: (usize, usize, usize),
+    ) {
+        let (lists, mut first) = (self.picks.starts.len() - 1, 0);
+        while const { L::WIDTH * N == 1 } && first + 4 <= lists {
+            self.tile::<L, N, 4>(lanes, first, strip);
+            first += 4;
+        }
+        while const { ROWS >= 3 } && first + 3 <= lists {
+            self.tile::<L, N, 3>(lanes, first, strip);
+            first += 3;
+        }
+        for first in first..lists {
+            self.tile::<L, N, 1>(lanes, first, strip);
+        }
+    }
+
     /// Takes the chains of `LISTS` lists side by side while they all last, as one alone would wait
     /// for each multiply-add.
     #[inline(always)]
@@ -196,19 +219,12 @@ impl Strips for Accumulate<'_> {
         width: usize,
     ) {
         let mut this = Accumulate { out: &mut *self.out, ..*self };
-        let (lists, mut first) = (this.picks.starts.len() - 1, 0);
-        let strip = (start, width, this.picks.columns);
-        // One column is the common narrow case, and knowing it spares each term a product.
-        while const { L::WIDTH * N == 1 } && strip.2 == 1 && first + 4 <= lists {
-            this.tile::<L, N, 4>(lanes, first, (0, 1, 1));
-            first += 4;
-        }
-        while const { ROWS >= 3 } && first + 3 <= lists {
-            this.tile::<L, N, 3>(lanes, first, strip);
-            first += 3;
-        }
-        for first in first..lists {
-            this.tile::<L, N, 1>(lanes, first, strip);
+        // Knowing the length of a row spares each term a product and a check.
+        match (this.picks.columns as u32 as usize, N * L::WIDTH) {
+            (columns, whole) if columns == whole => {
+                this.each_tile::<L, N, ROWS>(lanes, (0, whole, whole))
+            }
+            (columns, _) => this.each_tile::<L, N, ROWS>(lanes, (start, width, columns)),
         }
     }
 }

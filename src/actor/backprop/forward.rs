@@ -33,6 +33,9 @@ impl<H: Heard> Turn<'_, H> {
                 if let Some(values) = values.filter(|_| !panel.is_sparse) {
                     match batch {
                         1 => single::accumulate(values.rows, weights, sums, resume),
+                        _ if layout.link(panel).is_narrow => {
+                            add_narrow(values, weights, sums, (batch, resume), &mut scratch.turned)
+                        }
                         _ => add_dense(values, weights, sums, (batch, resume), &mut scratch.turned),
                     }
                     continue;
@@ -82,6 +85,21 @@ fn add_dense(
     Product { factors: values.by_sample, count: batch, terms, rows: weights, columns: width }
         .store(turned, resume);
     transpose(turned, batch, width, sums, batch);
+}
+
+/// The same for a [narrow](super::plan::Link::is_narrow) link.
+#[inline(never)]
+fn add_narrow(
+    values: Values<'_>,
+    weights: &[f32],
+    sums: &mut [f32],
+    (batch, resume): (usize, bool),
+    turned: &mut Buffer,
+) {
+    let (count, terms) = (sums.len() / batch, values.rows.len() / batch);
+    let factors = turned.at_least(weights.len());
+    transpose(weights, terms, count, factors, terms);
+    Product { factors, count, terms, rows: values.rows, columns: batch }.store(sums, resume);
 }
 
 /// False if a sum is not finite.

@@ -11,7 +11,7 @@ use super::signal::Signal;
 pub(super) struct Values<'a> {
     /// One row for each sender. Empty for a batch of inputs that only dense groups read.
     pub rows: &'a [f32],
-    /// One row for each sample, if a dense link reads them.
+    /// One row for each sample, if a dense link reads them that way.
     pub by_sample: &'a [f32],
     /// Whether an inbox has reduced them to one row for each of its neuron's synapses.
     pub is_personal: bool,

@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use super::heard::Values;
 use super::plan::{Link, Plan, Stage};
-use crate::kernel::dense::PANEL;
 use crate::kernel::sparse::Picks;
+use crate::kernel::widest_strip;
 use crate::model::Run;
 
 /// Some neurons of one layer, with all that a step needs to know of them worked out once.
@@ -73,11 +73,11 @@ impl Layout {
     pub fn new(plan: &Arc<Plan>, layer: usize, neurons: Range<usize>) -> Self {
         let (stage, len) = (Arc::clone(&plan.stages[layer]), neurons.len());
         // Too few neurons to fill a vector are taken one by one, with vectors along the batch.
-        let dense_width = if len < 8 && plan.batch >= 8 { 1 } else { PANEL };
+        let dense_width = if len < 8 && plan.batch >= 8 { 1 } else { widest_strip() };
         let (mut panels, mut end, mut fan_back) = (Vec::with_capacity(stage.incoming.len()), 0, 0);
         for (slot, link) in (0..).zip(&plan.links[stage.incoming.clone()]) {
             let is_sparse = link.wiring.is_some();
-            let width = if is_sparse { len } else { dense_width };
+            let width = if is_sparse || link.is_narrow { len } else { dense_width };
             for first in (0..len).step_by(width.max(1)) {
                 let last = len.min(first + width);
                 let count =

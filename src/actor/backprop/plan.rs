@@ -56,7 +56,7 @@ pub(super) struct Stage {
     pub output_slots: Vec<usize>,
     /// Whether some input function is not the weighted sum, so that each dendrite has its own delta.
     pub per_dendrite: bool,
-    /// Whether a dense link reads it.
+    /// Whether a dense link reads it by sample.
     pub is_turned: bool,
     /// The earliest layer that deltas go back to, or itself if there is none.
     pub last_reader: usize,
@@ -83,6 +83,9 @@ pub(super) struct Link {
     pub wiring: Option<Arc<SparseWiring>>,
     /// For sparse wiring, the same synapses by source.
     pub axons: Option<Axons>,
+    /// Whether it is dense and has so few targets that turning its weights is less work than
+    /// turning its source's values. Its vectors then run along the batch.
+    pub is_narrow: bool,
     /// `None` for an empty link that only tells a layer without inputs when to fire.
     pub projection: Option<usize>,
 }
@@ -179,18 +182,34 @@ impl Plan {
         for (target, layer) in network.layers.iter().enumerate() {
             let per_dendrite = layer.sees_each_input();
             let start = links.len();
-            let link = |source: usize,
-                        delay: u32,
-                        mut wiring: Option<Arc<SparseWiring>>,
-                        projection| {
-                let (source_len, target_len) = (network.layers[source].ids.len(), layer.ids.len());
-                if per_dendrite {
-                    wiring.get_or_insert_with(|| uniform_wiring(source_len, target_len));
-                }
-                let axons = wiring.as_ref().map(|wiring| by_source(wiring, source_len));
-                let delay = delay.into();
-                Link { source, target, source_len, target_len, delay, wiring, axons, projection }
-            };
+            let link =
+                |source: usize, delay: u32, mut wiring: Option<Arc<SparseWiring>>, projection| {
+                    let (source_len, target_len) =
+                        (network.layers[source].ids.len(), layer.ids.len());
+                    if per_dendrite {
+                        wiring.get_or_insert_with(|| uniform_wiring(source_len, target_len));
+                    }
+                    let axons = wiring.as_ref().map(|wiring| by_source(wiring, source_len));
+                    let delay = delay.into();
+                    // The inputs come by sample anyway.
+                    let is_narrow = wiring.is_none()
+                        && !lone
+                        && source > 0
+                        && target_len < 32
+                        && 2 * target_len <= batch
+                        && batch >= 16;
+                    Link {
+                        source,
+                        target,
+                        source_len,
+                        target_len,
+                        delay,
+                        wiring,
+                        axons,
+                        is_narrow,
+                        projection,
+                    }
+                };
             for index in network.incoming(target) {
                 let stored = &network.projections[index];
                 links.push(link(stored.source, stored.delay, stored.sparse.clone(), Some(index)));
@@ -218,7 +237,7 @@ impl Plan {
         }
         for (index, link) in links.iter().enumerate() {
             stages[link.source].outgoing.push(index);
-            stages[link.source].is_turned |= link.wiring.is_none();
+            stages[link.source].is_turned |= link.wiring.is_none() && !link.is_narrow;
         }
         for (slot, neuron) in network.outputs().enumerate() {
             stages[neuron.layer().index()].output_slots[neuron.index()] = slot;

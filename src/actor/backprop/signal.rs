@@ -15,7 +15,7 @@ pub(crate) struct Signal {
     pub batch: usize,
     /// One row of `batch` numbers for each sender.
     pub rows: Buffer,
-    /// The same turned, if a dense projection reads it and the batch has several samples.
+    /// The same turned, if a dense projection reads it by sample and the batch has several samples.
     pub turned: Buffer,
     /// With deltas, the weights as they were: source by source if dense, else as the model has them.
     pub weights: Buffer,

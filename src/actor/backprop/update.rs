@@ -148,8 +148,8 @@ fn dense_gradients<'a>(
     (deltas, terms): (&'a [f32], usize),
     turned: &'a mut Buffer,
 ) -> Product<'a> {
-    let (width, sources) = (panel.width(), values.by_sample.len() / terms);
-    let (factors, count, rows, columns) = if width == 1 {
+    let (width, sources) = (panel.width(), values.by_sample.len().max(values.rows.len()) / terms);
+    let (factors, count, rows, columns) = if width == 1 && !values.by_sample.is_empty() {
         (deltas, 1, values.by_sample, sources)
     } else if terms == 1 {
         (values.rows, sources, deltas, width)

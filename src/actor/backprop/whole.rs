@@ -22,7 +22,7 @@ pub(super) struct Whole {
     plan: Arc<Plan>,
     /// From layer 1 on, each with one flight.
     pub tiers: Vec<Tier>,
-    /// Each tier's values by sample, if a dense link reads them and the batch has several.
+    /// Each tier's values by sample, if a dense link reads them that way and the batch has several.
     turned: Vec<Buffer>,
     /// Kept for the update.
     inputs: Option<Arc<Signal>>,
