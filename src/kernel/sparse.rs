@@ -27,10 +27,11 @@ impl Picks<'_> {
         Self { starts: &self.starts[lists.start..=lists.end], indices, ..self }
     }
 
-    /// Goes on with each list's row of `out`, adding the rows it picks times their `weights`.
+    /// Writes the sum of the rows that each list picks, times their `weights`, to its row of `out`.
+    /// With `resume`, each chain goes on from what is there.
     #[inline(never)]
-    pub fn accumulate(self, weights: &[f32], out: &mut [f32]) {
-        cover(&mut Accumulate { picks: self, weights, out }, self.columns, Tile::Wide);
+    pub fn accumulate(self, weights: &[f32], out: &mut [f32], resume: bool) {
+        cover(&mut Accumulate { picks: self, weights, out, resume }, self.columns, Tile::Wide);
     }
 
     /// The other way: adds each list's row of `self.rows`, times the `weights`, to the rows of `out`
@@ -45,7 +46,7 @@ impl Picks<'_> {
     #[inline(never)]
     pub fn dots(self, others: &[f32], out: &mut [f32]) {
         with_simd!(simd => match self.columns {
-            // With the length known, a short row takes no loop.
+            // With the length known, a row takes no loop.
             1 => self.dots_by_list(simd, 1, others, out),
             2 => self.dots_by_list(simd, 2, others, out),
             3 => self.dots_by_list(simd, 3, others, out),
@@ -144,6 +145,7 @@ struct Accumulate<'a> {
     picks: Picks<'a>,
     weights: &'a [f32],
     out: &'a mut [f32],
+    resume: bool,
 }
 
 impl Accumulate<'_> {
@@ -184,7 +186,9 @@ impl Accumulate<'_> {
             let range = picks.range(first + list);
             shortest = shortest.min(range.len());
             terms[list] = (&picks.indices[range.clone()], &self.weights[range]);
-            sums[list] = lanes.load_row::<N>(&out[list * columns..][..width]);
+            if self.resume {
+                sums[list] = lanes.load_row::<N>(&out[list * columns..][..width]);
+            }
         }
         macro_rules! add_term {
             ($list:expr, $index:expr, $weight:expr) => {{
@@ -269,7 +273,7 @@ mod tests {
     fn every_width_matches_scalar_chains_bit_for_bit() {
         const LISTS: usize = 13;
         let mut stream = Stream::new(1, "test");
-        for columns in (1..=34).chain([75]) {
+        for columns in (1..=34).chain([48, 64, 75, 128, 150]) {
             let (mut starts, mut indices) = (vec![5], Vec::new());
             for _ in 0..LISTS {
                 let share = stream.unit();
@@ -299,10 +303,16 @@ mod tests {
                 }
             }
             let mut ours = [others.clone(), others.clone(), vec![1.0; indices.len()]];
-            picks.accumulate(&weights, &mut ours[0]);
+            picks.accumulate(&weights, &mut ours[0], true);
             picks.scatter(&weights, &mut ours[1]);
             picks.dots(&others, &mut ours[2]);
             assert_eq!(ours, [gathered, scattered, dots], "{columns} columns");
+
+            let [resumed, fresh, _] = &mut ours;
+            resumed.fill(0.0);
+            picks.accumulate(&weights, resumed, true);
+            picks.accumulate(&weights, fresh, false);
+            assert_eq!(resumed, fresh, "{columns} columns");
         }
     }
 }

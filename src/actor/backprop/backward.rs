@@ -66,10 +66,8 @@ impl Layout {
                         .store(errors, std::mem::replace(&mut resume, true));
                 }
                 Deltas::Sparse { rows, weights, link } => {
-                    if !std::mem::replace(&mut resume, true) {
-                        errors.fill(0.0);
-                    }
-                    self.add_sparse_errors(link, (rows, batch), weights, errors, spare);
+                    let resume = std::mem::replace(&mut resume, true);
+                    self.add_sparse_errors(link, (rows, batch), weights, (errors, resume), spare);
                 }
             },
         );
@@ -84,12 +82,15 @@ impl Layout {
         link: &Link,
         (rows, columns): (&[f32], usize),
         theirs: &[f32],
-        errors: &mut [f32],
+        (errors, resume): (&mut [f32], bool),
         spare: &mut Buffer,
     ) {
         let (Some(wiring), Some(axons)) = (&link.wiring, &link.axons) else { return };
         let per_dendrite = self.plan.stages[link.target].per_dendrite;
         if self.len() == link.source_len && columns <= MAX_SCATTERED && !per_dendrite {
+            if !resume {
+                errors.fill(0.0);
+            }
             let (starts, indices) = (&wiring.starts, &wiring.sources);
             return Picks { starts, indices, rows, columns }.scatter(theirs, errors);
         }
@@ -99,6 +100,6 @@ impl Layout {
         weights.iter_mut().zip(positions).for_each(|(weight, &at)| *weight = theirs[at as usize]);
         let indices = if per_dendrite { positions } else { &axons.targets.sources[ours] };
         let starts = &axons.targets.starts[self.neurons.start..=self.neurons.end];
-        Picks { starts, indices, rows, columns }.accumulate(weights, errors);
+        Picks { starts, indices, rows, columns }.accumulate(weights, errors, resume);
     }
 }

@@ -5,10 +5,13 @@
 
 use std::ops::Range;
 
+use crate::kernel::widest_strip;
 use crate::model::{Network, Projection};
 
 /// One synapse for one sample, and what reading it costs once for the whole batch.
 const DENSE: [f64; 2] = [0.028, 0.04];
+/// The same with AVX-512.
+const DENSE_BY_SIXTEEN: [f64; 2] = [0.016, 0.008];
 const SPARSE: [f64; 2] = [0.06, 0.5];
 const PER_DENDRITE: [f64; 2] = [0.35, 0.5];
 /// One neuron for one sample.
@@ -115,6 +118,7 @@ impl<'a> Load<'a> {
             let [each, once] = match projection.sparse {
                 _ if per_dendrite => PER_DENDRITE,
                 Some(_) => SPARSE,
+                None if widest_strip() > 64 => DENSE_BY_SIXTEEN,
                 None => DENSE,
             };
             let product = each * batch + once;

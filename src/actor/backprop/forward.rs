@@ -40,11 +40,10 @@ impl<H: Heard> Turn<'_, H> {
                     }
                     continue;
                 }
-                if !resume {
-                    sums.fill(0.0);
-                }
-                if let Some(picks) = values.and_then(|values| layout.picks(panel, values, batch)) {
-                    picks.accumulate(weights, sums);
+                match values.and_then(|values| layout.picks(panel, values, batch)) {
+                    Some(picks) => picks.accumulate(weights, sums, resume),
+                    None if resume => {}
+                    None => sums.fill(0.0),
                 }
             }
         }
@@ -110,7 +109,7 @@ fn add_biases(sums: &mut [f32], biases: &[f32], batch: usize) -> bool {
         sums.iter_mut().zip(biases).for_each(|(sum, bias)| *sum = finite.see(*sum + bias));
         return finite.holds();
     }
-    with_simd!(_ => {
+    with_simd!(widest _ => {
         for (row, bias) in sums.chunks_exact_mut(batch).zip(biases) {
             row.iter_mut().for_each(|sum| *sum += bias);
         }

@@ -53,7 +53,7 @@ pub trait Activation: Any + Send + Sync {
     /// [`value`](Self::value) for many sums, compiled for SIMD. False if one is not finite.
     #[doc(hidden)]
     fn values(&self, sums: &[f32], values: &mut [f32]) -> bool {
-        with_simd!(_ => {
+        with_simd!(widest _ => {
             let mut finite = Finite::default();
             for (value, sum) in values.iter_mut().zip(sums) {
                 *value = finite.see(self.value(*sum));
@@ -65,7 +65,7 @@ pub trait Activation: Any + Send + Sync {
     /// Multiplies errors by their slopes, likewise.
     #[doc(hidden)]
     fn deltas(&self, sums: &[f32], values: &[f32], errors: &mut [f32], is_output: bool) -> bool {
-        with_simd!(_ => {
+        with_simd!(widest _ => {
             let mut finite = Finite::default();
             let all = errors.iter_mut().zip(sums.iter().zip(values));
             if is_output {
