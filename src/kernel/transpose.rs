@@ -33,18 +33,41 @@ fn in_tiles<S: Simd>(
     let mut row = 0;
     if columns >= 4 {
         // Sixteen rows at a time fill whole cache lines of `to`, whatever its stride.
-        while row + 16 <= rows {
-            band::<S, 16>(simd, &from[row * columns..], columns, &mut to[row..], stride);
-            row += 16;
+        row = rows / 16 * 16;
+        // Long rows of `to` crowd each other out of the cache, so only a few are begun at once.
+        let most = if stride > 128 { 16 } else { columns };
+        for first in (0..columns).step_by(most).map(|first| first.min(columns - 4)) {
+            for row in (0..row).step_by(16) {
+                let which = first..columns.min(first + most);
+                band::<S, 16>(
+                    simd,
+                    &from[row * columns..],
+                    (columns, which),
+                    &mut to[row..],
+                    stride,
+                );
+            }
         }
         while row < rows && rows >= 8 {
             row = row.min(rows - 8);
-            band::<S, 8>(simd, &from[row * columns..], columns, &mut to[row..], stride);
+            band::<S, 8>(
+                simd,
+                &from[row * columns..],
+                (columns, 0..columns),
+                &mut to[row..],
+                stride,
+            );
             row += 8;
         }
         while row < rows && rows >= 4 {
             row = row.min(rows - 4);
-            band::<S, 4>(simd, &from[row * columns..], columns, &mut to[row..], stride);
+            band::<S, 4>(
+                simd,
+                &from[row * columns..],
+                (columns, 0..columns),
+                &mut to[row..],
+                stride,
+            );
             row += 4;
         }
     }
@@ -62,12 +85,12 @@ fn in_tiles<S: Simd>(
     }
 }
 
-/// Turns `ROWS` rows, four columns at a time. The last four may overlap those before them.
+/// Turns some columns of `ROWS` rows, four at a time. The last four may overlap those before them.
 #[inline(always)]
 fn band<S: Simd, const ROWS: usize>(
     simd: S,
     from: &[f32],
-    columns: usize,
+    (columns, which): (usize, std::ops::Range<usize>),
     to: &mut [f32],
     stride: usize,
 ) {
@@ -75,8 +98,8 @@ fn band<S: Simd, const ROWS: usize>(
     for (row, line) in lines.iter_mut().enumerate() {
         *line = &from[row * columns..][..columns];
     }
-    let mut column = 0;
-    while column < columns {
+    let mut column = which.start;
+    while column < which.end {
         column = column.min(columns - 4);
         let (first, rest) = to[column * stride..].split_at_mut(stride);
         let (second, rest) = rest.split_at_mut(stride);
@@ -124,7 +147,8 @@ fn interleave_halves<S: Simd>(a: f32x8<S>, b: f32x8<S>) -> (f32x8<S>, f32x8<S>) 
 mod tests {
     #[test]
     fn every_element_lands_in_its_place() {
-        for (rows, columns) in (1..40).flat_map(|rows| (1..14).map(move |columns| (rows, columns)))
+        for (rows, columns) in
+            (1..40).chain([130, 149]).flat_map(|rows| (1..38).map(move |columns| (rows, columns)))
         {
             let from: Vec<f32> = (0..rows * columns).map(|at| at as f32).collect();
             let stride = rows + 3;
