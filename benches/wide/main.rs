@@ -12,6 +12,9 @@ use neuractor::kernel::random::Stream;
 
 type Outcome<T> = Result<T, Box<dyn std::error::Error>>;
 
+/// From a case's number, its dice and its `TIMES` to its line of the table.
+type Case = fn(usize, &mut Dice, usize) -> Outcome<String>;
+
 struct Dice(Stream);
 
 impl Dice {
@@ -31,15 +34,14 @@ impl Dice {
 
 fn main() -> Outcome<()> {
     let arguments: Vec<String> = std::env::args().skip(1).filter(|a| a != "--bench").collect();
-    let (header, case): (_, fn(usize, &mut Dice, usize) -> Outcome<String>) =
-        match arguments.first().map(String::as_str) {
-            Some("trained") => (trained::HEADER, trained::case),
-            Some("simulated") => (simulated::HEADER, simulated::case),
-            _ => {
-                eprintln!("name `trained` or `simulated`");
-                return Ok(());
-            }
-        };
+    let (header, case): (_, Case) = match arguments.first().map(String::as_str) {
+        Some("trained") => (trained::HEADER, trained::case),
+        Some("simulated") => (simulated::HEADER, simulated::case),
+        _ => {
+            eprintln!("name `trained` or `simulated`");
+            return Ok(());
+        }
+    };
     let number = |at: usize, default| arguments.get(at).map_or(Ok(default), |text| text.parse());
     let stream = Stream::new(number(1, 1)? as u64, "wide");
     println!("{header}");
