@@ -25,15 +25,16 @@ pub use math::{exp, tanh};
 /// On x86 that is AVX2 or the baseline; each further level would add a copy of every kernel.
 /// Long loops that are worth that copy begin with `widest`, which adds AVX-512.
 macro_rules! with_simd {
-    (widest $simd:pat => $body:expr) => {
-        'widest: {
-            #[cfg(target_arch = "x86_64")]
-            if let Some(token) = fearless_simd::Level::new().as_avx512() {
-                break 'widest with_simd!(@enter token, $simd => $body);
-            }
-            with_simd!($simd => $body)
-        }
-    };
+    (widest $simd:pat => $body:expr) => {{
+        #[cfg(target_arch = "x86_64")]
+        let result = match fearless_simd::Level::new().as_avx512() {
+            Some(token) => with_simd!(@enter token, $simd => $body),
+            None => with_simd!($simd => $body),
+        };
+        #[cfg(not(target_arch = "x86_64"))]
+        let result = with_simd!($simd => $body);
+        result
+    }};
     (@enter $token:ident, $simd:pat => $body:expr) => {
         fearless_simd::Simd::vectorize(
             $token,
