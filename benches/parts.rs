@@ -57,7 +57,9 @@ fn mailboxes(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("mailboxes");
     group.throughput(Throughput::Elements((ROWS * 2 * NEURONS) as u64));
     for runtime in [Runtime::Pool, Runtime::Tasks, Runtime::Sim] {
-        let trainer = Trainer::new().optimizer(Optimizer::sgd(0.0)).batch(1).runtime(runtime);
+        // Left to itself, `pool` would put the whole chain in one group.
+        let trainer = Trainer::new().runtime(runtime).group_size(1);
+        let trainer = trainer.optimizer(Optimizer::sgd(0.0)).batch(1);
         group.bench_function(runtime.to_string(), |b| train(b, trainer.clone(), &chain));
     }
 }
