@@ -76,10 +76,11 @@ impl Product<'_> {
         let len = (self.count * self.terms) as u64;
         let spread = (0..SAMPLES)
             .map(|sample| (u64::from((sample as u32).wrapping_mul(0x9e37_79b9)) * len) >> 32);
-        let others = spread.filter(|&at| self.factors[at as usize] != 0.0).count();
-        // One row takes as long as the widest strip would, since each chain waits for itself.
+        let non_zero = spread.filter(|&at| self.factors[at as usize] != 0.0).count();
+        // Row by row, a term costs a quarter more, and as much in a narrow strip as in the widest,
+        // since each chain waits for itself.
         let (widest, busy) = (widest_strip(), self.columns.min(widest_strip()));
-        if 5 * others * widest < 4 * SAMPLES as usize * busy { Tile::Wide } else { Tile::Tall }
+        if 5 * non_zero * widest < 4 * SAMPLES as usize * busy { Tile::Wide } else { Tile::Tall }
     }
 
     /// Goes through a strip block by block, and through each block tile by tile.
@@ -359,6 +360,7 @@ mod tests {
                 (3, 150),
                 (23, 40),
                 (35, 70),
+                (37, 70),
             ] {
                 let (factors, rows) = (draw(count * terms), draw(terms * columns));
                 let before = draw(count * columns);

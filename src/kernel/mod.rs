@@ -3,7 +3,7 @@
 //! Every sum of products is one chain of fused multiply-adds, in the order of its terms. SIMD runs
 //! many such chains side by side and never reorders one, so a result does not depend on the vector
 //! width or on how the work is split. Terms that are exactly zero may be skipped: with finite
-//! factors that changes no sum.
+//! factors that changes no sum, except the sign of one that has underflowed to zero.
 
 pub(crate) mod buffer;
 pub(crate) mod dense;

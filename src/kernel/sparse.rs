@@ -223,7 +223,8 @@ impl Strips for Accumulate<'_> {
         width: usize,
     ) {
         let mut this = Accumulate { out: &mut *self.out, ..*self };
-        // Knowing the length of a row spares each term a product and a check.
+        // Knowing the length of a row spares each term a product and a check. Knowing that it fits
+        // 32 bits still spares a check for overflow.
         match (this.picks.columns as u32 as usize, N * L::WIDTH) {
             (columns, whole) if columns == whole => {
                 this.each_tile::<L, N, ROWS>(lanes, (0, whole, whole))

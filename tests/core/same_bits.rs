@@ -110,6 +110,20 @@ fn a_weight_of_minus_zero_is_saved_alike_on_every_runtime() {
 }
 
 #[test]
+fn a_sum_that_underflows_has_one_sign_whether_or_not_zeros_are_skipped() {
+    let mut network = Network::builder(16).layer(64, neuractor::Identity).build().unwrap();
+    for to in (16..80).map(NeuronId) {
+        network.set_bias(to, -0.0).unwrap();
+        (0..8).for_each(|from| network.set_weight(NeuronId(from), to, -1e-30).unwrap());
+    }
+    let row: [f32; 16] = std::array::from_fn(|input| if input < 8 { 1e-30 } else { 0.0 });
+    let data = neuractor::Dataset::from_rows([(row, [0.0; 64]); 40]).unwrap();
+    let mut predictor = Predictor::new(&network);
+    let outputs = [predictor.predict(&row).unwrap(), predictor.predict_all(&data).unwrap()];
+    assert!(outputs.concat().iter().all(|output| output.to_bits() == 0));
+}
+
+#[test]
 fn groups_have_no_inbox_to_be_among_the_busiest() {
     let (network, data) = wide();
     let trainer = Trainer::new().schedule(Schedule::Stale(1)).epochs(1).group_size(50);

@@ -10,8 +10,8 @@ use crate::model::{Network, Projection};
 
 /// One synapse for one sample, and what reading it costs once for the whole batch.
 const DENSE: [f64; 2] = [0.028, 0.04];
-/// The same with AVX-512.
-const DENSE_BY_SIXTEEN: [f64; 2] = [0.016, 0.008];
+/// The same for strips of twice the 64 columns that those were fitted to.
+const DENSE_IN_WIDE_STRIPS: [f64; 2] = [0.016, 0.008];
 const SPARSE: [f64; 2] = [0.06, 0.5];
 const PER_DENDRITE: [f64; 2] = [0.35, 0.5];
 /// One neuron for one sample.
@@ -118,7 +118,7 @@ impl<'a> Load<'a> {
             let [each, once] = match projection.sparse {
                 _ if per_dendrite => PER_DENDRITE,
                 Some(_) => SPARSE,
-                None if widest_strip() > 64 => DENSE_BY_SIXTEEN,
+                None if widest_strip() >= 128 => DENSE_IN_WIDE_STRIPS,
                 None => DENSE,
             };
             let product = each * batch + once;

@@ -33,9 +33,13 @@ impl<H: Heard> Turn<'_, H> {
                 if let Some(values) = values.filter(|_| !panel.is_sparse) {
                     match batch {
                         1 => single::accumulate(values.rows, weights, sums, resume),
-                        _ if layout.link(panel).is_narrow => {
-                            add_narrow(values, weights, sums, (batch, resume), &mut scratch.turned)
-                        }
+                        _ if layout.link(panel).runs_along_batch => add_along_batch(
+                            values,
+                            weights,
+                            sums,
+                            (batch, resume),
+                            &mut scratch.turned,
+                        ),
                         _ => add_dense(values, weights, sums, (batch, resume), &mut scratch.turned),
                     }
                     continue;
@@ -86,9 +90,9 @@ fn add_dense(
     transpose(turned, batch, width, sums, batch);
 }
 
-/// The same for a [narrow](super::plan::Link::is_narrow) link.
+/// The same for a link that [runs along the batch](super::plan::Link::runs_along_batch).
 #[inline(never)]
-fn add_narrow(
+fn add_along_batch(
     values: Values<'_>,
     weights: &[f32],
     sums: &mut [f32],
@@ -101,17 +105,18 @@ fn add_narrow(
     Product { factors, count, terms, rows: values.rows, columns: batch }.store(sums, resume);
 }
 
-/// False if a sum is not finite.
+/// False if a sum is not finite. A bias of -0 counts as 0, since the sign of a chain that has
+/// underflowed depends on which zero terms were skipped.
 #[inline(always)]
 fn add_biases(sums: &mut [f32], biases: &[f32], batch: usize) -> bool {
     let mut finite = Finite::default();
     if batch == 1 {
-        sums.iter_mut().zip(biases).for_each(|(sum, bias)| *sum = finite.see(*sum + bias));
+        sums.iter_mut().zip(biases).for_each(|(sum, bias)| *sum = finite.see(*sum + (bias + 0.0)));
         return finite.holds();
     }
     with_simd!(widest _ => {
         for (row, bias) in sums.chunks_exact_mut(batch).zip(biases) {
-            row.iter_mut().for_each(|sum| *sum += bias);
+            row.iter_mut().for_each(|sum| *sum += bias + 0.0);
         }
         Finite::all(sums)
     })

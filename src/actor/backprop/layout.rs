@@ -28,8 +28,8 @@ pub(super) struct Layout {
     fan_back: u32,
 }
 
-/// One link's weights for some neurons: all of them if it is sparse. Its numbers are short, as
-/// every lone neuron has its own.
+/// One link's weights for some neurons: all of them if it is sparse or runs along the batch. Its
+/// numbers are short, as every lone neuron has its own.
 #[derive(Clone)]
 pub(super) struct Panel {
     slot: u32,
@@ -71,13 +71,18 @@ impl Panel {
 
 impl Layout {
     pub fn new(plan: &Arc<Plan>, layer: usize, neurons: Range<usize>) -> Self {
+        Self::in_panels(plan, layer, neurons, widest_strip())
+    }
+
+    /// As on a processor whose strips are at most `widest` columns.
+    pub fn in_panels(plan: &Arc<Plan>, layer: usize, neurons: Range<usize>, widest: usize) -> Self {
         let (stage, len) = (Arc::clone(&plan.stages[layer]), neurons.len());
         // Too few neurons to fill a vector are taken one by one, with vectors along the batch.
-        let dense_width = if len < 8 && plan.batch >= 8 { 1 } else { widest_strip() };
+        let dense_width = if len < 8 && plan.batch >= 8 { 1 } else { widest };
         let (mut panels, mut end, mut fan_back) = (Vec::with_capacity(stage.incoming.len()), 0, 0);
         for (slot, link) in (0..).zip(&plan.links[stage.incoming.clone()]) {
             let is_sparse = link.wiring.is_some();
-            let width = if is_sparse || link.is_narrow { len } else { dense_width };
+            let width = if is_sparse || link.runs_along_batch { len } else { dense_width };
             for first in (0..len).step_by(width.max(1)) {
                 let last = len.min(first + width);
                 let count =

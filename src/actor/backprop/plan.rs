@@ -85,7 +85,7 @@ pub(super) struct Link {
     pub axons: Option<Axons>,
     /// Whether it is dense and has so few targets that turning its weights is less work than
     /// turning its source's values. Its vectors then run along the batch.
-    pub is_narrow: bool,
+    pub runs_along_batch: bool,
     /// `None` for an empty link that only tells a layer without inputs when to fire.
     pub projection: Option<usize>,
 }
@@ -192,7 +192,7 @@ impl Plan {
                     let axons = wiring.as_ref().map(|wiring| by_source(wiring, source_len));
                     let delay = delay.into();
                     // The inputs come by sample anyway.
-                    let is_narrow = wiring.is_none()
+                    let runs_along_batch = wiring.is_none()
                         && !lone
                         && source > 0
                         && target_len < 32
@@ -206,7 +206,7 @@ impl Plan {
                         delay,
                         wiring,
                         axons,
-                        is_narrow,
+                        runs_along_batch,
                         projection,
                     }
                 };
@@ -237,7 +237,7 @@ impl Plan {
         }
         for (index, link) in links.iter().enumerate() {
             stages[link.source].outgoing.push(index);
-            stages[link.source].is_turned |= link.wiring.is_none() && !link.is_narrow;
+            stages[link.source].is_turned |= link.wiring.is_none() && !link.runs_along_batch;
         }
         for (slot, neuron) in network.outputs().enumerate() {
             stages[neuron.layer().index()].output_slots[neuron.index()] = slot;

@@ -14,6 +14,7 @@ use crate::actor::{Feedback, Signals, Staleness, Traffic};
 use crate::kernel::buffer::Buffer;
 use crate::kernel::random::Stream;
 use crate::kernel::transpose::transpose;
+use crate::kernel::widest_strip;
 use crate::model::{InitialWeights, Network};
 
 /// What one neuron knows besides its weights. Each list has a number per dendrite, then the bias's.
@@ -31,6 +32,8 @@ pub(crate) struct NeuronState {
 pub(crate) struct Share {
     layer: usize,
     neurons: Range<usize>,
+    /// The sender's widest panel, which depends on its processor.
+    widest: usize,
     parameters: Vec<f32>,
     previous: Option<Vec<f32>>,
     last: Vec<(f32, f32)>,
@@ -38,7 +41,7 @@ pub(crate) struct Share {
 
 impl Share {
     pub fn write_to(&self, plan: &Arc<Plan>, network: &mut Network) {
-        let layout = Layout::new(plan, self.layer, self.neurons.clone());
+        let layout = Layout::in_panels(plan, self.layer, self.neurons.clone(), self.widest);
         layout.write(
             network,
             &self.parameters,
@@ -86,6 +89,7 @@ impl Tier {
         Share {
             layer: self.layer(),
             neurons: self.layout.neurons.clone(),
+            widest: widest_strip(),
             parameters: self.body.parameters.to_vec(),
             previous: self.previous().map(<[f32]>::to_vec),
             last: (0..self.layout.len()).map(|index| self.last(index)).collect(),
@@ -261,5 +265,24 @@ impl Layout {
             }
         }
         feedback
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_share_from_another_kind_of_processor_lands_in_its_place() {
+        let build = |seed| Network::builder(5).layer(200, crate::Relu).seed(seed).build().unwrap();
+        let theirs = build(1);
+        let plan = Arc::new(Plan::new(&theirs, 32, false, None));
+        for widest in [64, 128] {
+            let parameters = Layout::in_panels(&plan, 1, 0..200, widest).pack(&theirs).to_vec();
+            let share = Tier::new(&plan, &theirs, 1, 0..200).share();
+            let mut ours = build(2);
+            Share { widest, parameters, ..share }.write_to(&plan, &mut ours);
+            assert_eq!(ours.weights_digest(), theirs.weights_digest());
+        }
     }
 }

@@ -44,7 +44,7 @@ pub enum Stop {
 pub struct Report {
     /// The runtime that was used.
     pub runtime: Runtime,
-    /// Its threads.
+    /// The most threads that it could use; `pool` starts no more than there are cores.
     pub threads: usize,
     /// The seed.
     pub seed: u64,
