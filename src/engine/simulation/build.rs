@@ -322,7 +322,7 @@ fn worthwhile_threads(plan: &Plan, window: u64, is_lone: bool) -> usize {
         .inputs
         .iter()
         .map(|input| input.targets.len() as f64 * if input.noise > 0.0 { 3.0 } else { 1.0 });
-    let ns = f64::from(plan.neurons()) * 0.7 + inputs.sum::<f64>() + synapses.sum::<f64>();
+    let ns = f64::from(plan.neurons()) * 0.3 + inputs.sum::<f64>() + synapses.sum::<f64>();
     (ns * window as f64 / WORTHWHILE_NS) as usize
 }
 
