@@ -31,16 +31,13 @@ impl<H: Heard> Turn<'_, H> {
                 let (sums, resume) = (&mut sums[panel.rows(batch)], panel.slot() > 0);
                 let (weights, values) = (&weights[panel.weights()], heard.values(panel));
                 if let Some(values) = values.filter(|_| !panel.is_sparse) {
-                    match batch {
-                        1 => single::accumulate(values.rows, weights, sums, resume),
-                        _ if layout.link(panel).runs_along_batch => add_along_batch(
-                            values,
-                            weights,
-                            sums,
-                            (batch, resume),
-                            &mut scratch.turned,
-                        ),
-                        _ => add_dense(values, weights, sums, (batch, resume), &mut scratch.turned),
+                    if batch == 1 {
+                        single::accumulate(values.rows, weights, sums, resume);
+                    } else {
+                        let is_single = panel.width() == 1 && !values.rows.is_empty();
+                        let along_batch = is_single || layout.link(panel).runs_along_batch;
+                        let add = if along_batch { add_along_batch } else { add_by_sample };
+                        add(values, weights, sums, (batch, resume), &mut scratch.turned);
                     }
                     continue;
                 }
@@ -70,7 +67,7 @@ impl<H: Heard> Turn<'_, H> {
 
 /// Takes the chains of one dense panel through a batch of several samples.
 #[inline(never)]
-fn add_dense(
+fn add_by_sample(
     values: Values<'_>,
     weights: &[f32],
     sums: &mut [f32],
@@ -78,9 +75,6 @@ fn add_dense(
     turned: &mut Buffer,
 ) {
     let (width, terms) = (sums.len() / batch, values.by_sample.len() / batch);
-    if width == 1 && !values.rows.is_empty() {
-        return single::accumulate(weights, values.rows, sums, resume);
-    }
     let turned = turned.at_least(sums.len());
     if resume {
         transpose(sums, width, batch, turned, width);
@@ -90,7 +84,7 @@ fn add_dense(
     transpose(turned, batch, width, sums, batch);
 }
 
-/// The same for a link that [runs along the batch](super::plan::Link::runs_along_batch).
+/// The same for one neuron, or for a link that [runs along the batch](super::plan::Link::runs_along_batch).
 #[inline(never)]
 fn add_along_batch(
     values: Values<'_>,
@@ -100,8 +94,12 @@ fn add_along_batch(
     turned: &mut Buffer,
 ) {
     let (count, terms) = (sums.len() / batch, values.rows.len() / batch);
-    let factors = turned.at_least(weights.len());
-    transpose(weights, terms, count, factors, terms);
+    let mut factors = weights;
+    if count > 1 {
+        let turned = turned.at_least(weights.len());
+        transpose(weights, terms, count, turned, terms);
+        factors = turned;
+    }
     Product { factors, count, terms, rows: values.rows, columns: batch }.store(sums, resume);
 }
 

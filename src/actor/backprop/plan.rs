@@ -182,6 +182,8 @@ impl Plan {
         for (target, layer) in network.layers.iter().enumerate() {
             let per_dendrite = layer.sees_each_input();
             let start = links.len();
+            let has_few_targets =
+                !lone && batch >= 16 && layer.ids.len() < 32 && 2 * layer.ids.len() <= batch;
             let link =
                 |source: usize, delay: u32, mut wiring: Option<Arc<SparseWiring>>, projection| {
                     let (source_len, target_len) =
@@ -192,12 +194,7 @@ impl Plan {
                     let axons = wiring.as_ref().map(|wiring| by_source(wiring, source_len));
                     let delay = delay.into();
                     // The inputs come by sample anyway.
-                    let runs_along_batch = wiring.is_none()
-                        && !lone
-                        && source > 0
-                        && target_len < 32
-                        && 2 * target_len <= batch
-                        && batch >= 16;
+                    let runs_along_batch = has_few_targets && wiring.is_none() && source > 0;
                     Link {
                         source,
                         target,
