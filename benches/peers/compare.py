@@ -82,13 +82,15 @@ def rate_rows(args: argparse.Namespace) -> Iterator[Row]:
 
 
 def other_rows(args: argparse.Namespace) -> Iterator[Row]:
-    """Shapes that nothing was tuned to, held to the general goal of twice the fastest peer."""
+    """Shapes beside the named workloads, held to the general goal of twice the fastest peer."""
     for name, options, folder in (
         ("no blank pixels", "mlp-batch", "data/lifted"),
         ("784-37-53-29-10, batch 32", "mlp-batch --layers 784,37,53,29,10 --batch 32", "data"),
         ("784-512-512-512-10, batch 4", "mlp-batch --layers 784,512,512,512,10 --batch 4 --samples 2048", "data"),
         ("784-1000-500-10, batch 256", "mlp-batch --layers 784,1000,500,10 --batch 256 --samples 8192", "data"),
         ("784-2000-10, batch 1024", "mlp-batch --layers 784,2000,10 --batch 1024 --samples 8192", "data"),
+        ("sparse-batch, batch 48", "sparse-batch --batch 48 --samples 9600", "data"),
+        ("sparse-batch, batch 100", "sparse-batch --batch 100 --samples 9600", "data"),
         ("784-500-500-10, density 0.3", "sparse-batch --layers 784,500,500,10 --density 0.3 --samples 6400", "data"),
     ):
         options += " --repeats 3"
